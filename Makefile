@@ -1,0 +1,75 @@
+# The everyday commands. CMake does the building; CONTRIBUTING.md and tests/README.md say more.
+#
+#   make            build/calve and build/libcalve.so, optimised
+#   make deps       install the system packages that are missing
+#   make demo       a DELETE that other engines get wrong, in a scratch warehouse
+#   make test       the unit tests, and the Python-driven tests that need no JVM
+#   make sanitize   the same under ASan and UBSan
+#   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
+#   make lint       formatting, clang-tidy, ruff, mypy and the layer check
+#   make bench      time Calve beside its peers; pass options in BENCH
+#   make peers      install the engines that interop and bench use
+
+CALVE_PEERS ?= $(HOME)/.cache/calve/peers
+export CALVE_PEERS
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
+
+PYTHON := $(CALVE_PEERS)/python/bin/python
+NO_JVM_TESTS := $(wildcard tests/sql tests/cli tests/formats tests/scripts)
+
+# $(call configure,FOLDER,OPTIONS). The tools are looked up as it runs, since deps may just have installed
+# them, and a folder keeps the generator that it was made with.
+configure = cmake -S . -B $(1) --log-level=WARNING -DCALVE_WERROR=$(WERROR) $(2) \
+	$$(test ! -e $(1)/CMakeCache.txt && command -v ninja >/dev/null && echo -GNinja) \
+	-DCMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
+RELEASE := -DCMAKE_BUILD_TYPE=Release -DCALVE_SANITIZE=
+SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCALVE_SANITIZE=address,undefined
+
+# $(call run_tests,FOLDER)
+define run_tests
+cmake --build $(1) --parallel $(JOBS)
+cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
+endef
+
+.PHONY: all deps python peers demo test sanitize interop lint bench clean
+.NOTPARALLEL:
+
+all:
+	@$(call configure,build,$(RELEASE))
+	@cmake --build build --parallel $(JOBS) --target calve calve_shared
+
+deps:
+	@scripts/deps.sh
+
+python:
+	@scripts/peers.sh python
+
+peers:
+	@scripts/peers.sh spark
+
+demo: deps all
+	@scripts/demo.sh build/calve
+
+test: deps python
+	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
+	$(call run_tests,build)
+
+sanitize: deps python
+	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
+	$(call run_tests,build-sanitize)
+
+interop: deps peers all
+	$(PYTHON) -m pytest tests/interop
+
+lint: python
+	@scripts/deps.sh lint
+	@$(call configure,build-lint,-DCALVE_TESTS=ON)
+	@scripts/lint.sh build-lint $(JOBS)
+
+bench: deps peers all
+	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+
+clean:
+	rm -rf build build-sanitize build-lint

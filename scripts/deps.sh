@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Installs the system packages that building and testing need.
+# Usage: deps.sh [lint]     lint adds the C linters and ccache.
+set -euo pipefail
+source "$(dirname "$0")/packages.sh"
+
+packages=(build-essential cmake ninja-build pkg-config
+    libbrotli-dev libdeflate-dev libjansson-dev liblz4-dev libroaring-dev libsnappy-dev libsqlite3-dev
+    libxxhash-dev libzstd-dev libcmocka-dev)
+case "${1:-}" in
+"") ;;
+lint) packages+=(ccache clang-format clang-tidy) ;;
+*) echo "usage: $0 [lint]" >&2 && exit 2 ;;
+esac
+install_packages "${packages[@]}"

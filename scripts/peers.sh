@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Installs the engines that Calve is tested and timed against, at pinned versions, under $CALVE_PEERS.
+# Usage: peers.sh [python|spark|spark35]
+#   python    pytest, the linters, pyarrow, PyIceberg, DuckDB and Polars; needs no JVM
+#   spark     (default) also Spark 4.1 with Iceberg 1.12.0
+#   spark35   also Spark 3.5 with Iceberg 1.8.1, which brings deleted rows back, and with 1.12.0
+set -euo pipefail
+scripts=$(cd "$(dirname "$0")" && pwd)
+source "$scripts/packages.sh"
+peers=${CALVE_PEERS:-$HOME/.cache/calve/peers}
+
+# python_env NAME REQUIREMENTS: makes sure that the environment NAME holds REQUIREMENTS, one a line.
+python_env() {
+    local env=$peers/$1 stamp
+    stamp=$env/installed-$(cksum <<<"$2" | cut -d' ' -f1)
+    [[ -e $stamp ]] && return
+    echo "Installing Python packages in $env" >&2
+    if [[ ! -x $env/bin/pip ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+        python3 -m venv "$env"
+    fi
+    "$env/bin/pip" install --quiet --no-compile --requirement /dev/stdin <<<"$2"
+    touch "$stamp"
+}
+
+# jar GROUP ARTIFACT VERSION
+jar() {
+    [[ -e $peers/jars/$2-$3.jar ]] && return
+    command -v mvn >/dev/null || install_packages maven
+    echo "Fetching $2 $3 into $peers/jars" >&2
+    mvn --quiet --batch-mode dependency:copy -Dartifact="$1:$2:$3" -DoutputDirectory="$peers/partial"
+    mv "$peers/partial/$2-$3.jar" "$peers/jars/"
+}
+
+install_python() {
+    python_env python "$(cat "$scripts/requirements.txt")"
+}
+
+install_spark() {
+    command -v javac >/dev/null || install_packages default-jdk-headless
+    python_env python pyspark==4.1.4
+    jar org.apache.iceberg iceberg-spark-runtime-4.1_2.13 1.12.0
+    jar org.xerial sqlite-jdbc 3.50.3.0
+}
+
+install_spark35() {
+    python_env spark35 pyspark==3.5.7
+    jar org.apache.iceberg iceberg-spark-runtime-3.5_2.12 1.8.1
+    jar org.apache.iceberg iceberg-spark-runtime-3.5_2.12 1.12.0
+}
+
+mkdir -p "$peers/jars"
+case "${1:-spark}" in
+python) install_python ;;
+spark) install_python; install_spark ;;
+spark35) install_python; install_spark; install_spark35 ;;
+*) echo "usage: $0 [python|spark|spark35]" >&2 && exit 2 ;;
+esac
