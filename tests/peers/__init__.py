@@ -1,0 +1,1 @@
+"""Drivers for Calve and for the engines that it is tested and timed against."""
