@@ -1,0 +1,17 @@
+/* cpu.h: which vector kernels may run here. */
+#ifndef CALVE_BASE_CPU_H
+#define CALVE_BASE_CPU_H
+
+#if defined(__x86_64__)
+#define CALVE_X86 1
+#define CALVE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#endif
+
+enum { CALVE_CPU_AVX2 = 1 }; /* with BMI1, BMI2 and POPCNT */
+
+/* Cheap enough to ask once a batch. CALVE_PORTABLE=1 in the environment makes it 0. */
+unsigned calve_cpu(void);
+/* Hides the features outside `allowed`, so that tests can compare every version of a kernel. */
+void calve_cpu_restrict(unsigned allowed);
+
+#endif

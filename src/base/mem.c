@@ -1,0 +1,97 @@
+/* mem.c: malloc with a size prefix, so that freeing knows what to give back to the count. */
+#include "base/mem.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/fault.h"
+
+typedef struct {
+    _Alignas(16) size_t size;
+} prefix;
+
+static atomic_size_t used, limit = SIZE_MAX;
+
+static void release(size_t size) {
+    atomic_fetch_sub_explicit(&used, size, memory_order_relaxed);
+}
+
+static bool claim(size_t size) {
+    if (size > SIZE_MAX / 4 || calve_fault("alloc")) return false;
+    if (atomic_fetch_add_explicit(&used, size, memory_order_relaxed) + size <= calve_mem_limit()) return true;
+    release(size);
+    return false;
+}
+
+static void *adopt(prefix *block, size_t size, size_t claimed) {
+    if (!block) {
+        release(claimed);
+        return NULL;
+    }
+    block->size = size;
+    return block + 1;
+}
+
+void *calve_malloc(size_t size) {
+    return claim(size) ? adopt(malloc(sizeof(prefix) + size), size, size) : NULL;
+}
+
+void *calve_calloc(size_t count, size_t size) {
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total) || !claim(total)) return NULL;
+    return adopt(calloc(1, sizeof(prefix) + total), total, total);
+}
+
+void *calve_realloc(void *block, size_t size) {
+    if (!block) return calve_malloc(size);
+    prefix *old = (prefix *)block - 1;
+    size_t before = old->size, growth = size > before ? size - before : 0;
+    if (!claim(growth)) return NULL;
+    void *moved = adopt(realloc(old, sizeof(prefix) + size), size, growth);
+    if (moved && size < before) release(before - size);
+    return moved;
+}
+
+void calve_free(void *block) {
+    if (!block) return;
+    prefix *start = (prefix *)block - 1;
+    release(start->size);
+    free(start);
+}
+
+char *calve_strdup(const char *text) {
+    size_t size = strlen(text) + 1;
+    char *copy = calve_malloc(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+char *calve_format(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *text = length < 0 ? NULL : calve_malloc((size_t)length + 1);
+    if (!text) return NULL;
+    va_start(args, format);
+    vsnprintf(text, (size_t)length + 1, format, args);
+    va_end(args);
+    return text;
+}
+
+void calve_mem_set_limit(size_t bytes) {
+    atomic_store(&limit, bytes);
+}
+size_t calve_mem_limit(void) {
+    return atomic_load_explicit(&limit, memory_order_relaxed);
+}
+size_t calve_mem_used(void) {
+    return atomic_load_explicit(&used, memory_order_relaxed);
+}
+
+/* A statement may hold a join, a delete index and a sort at once, beside its readers and writers. */
+size_t calve_mem_share(void) {
+    return calve_mem_limit() / 5;
+}

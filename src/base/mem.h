@@ -1,0 +1,25 @@
+/* mem.h: the one allocator. It counts every byte against one limit for the whole process. */
+#ifndef CALVE_BASE_MEM_H
+#define CALVE_BASE_MEM_H
+
+#include "base/error.h"
+
+/* Each returns NULL when memory or the limit runs out, and never for a size of 0. Blocks are aligned to 16.
+ */
+CALVE_MUST_USE void *calve_malloc(size_t size);
+CALVE_MUST_USE void *calve_calloc(size_t count, size_t size);
+CALVE_MUST_USE void *calve_realloc(void *block, size_t size); /* a failure keeps `block` */
+CALVE_MUST_USE char *calve_strdup(const char *text);
+CALVE_MUST_USE CALVE_PRINTF(1, 2) char *calve_format(const char *format, ...);
+void calve_free(void *block);
+
+/* `count` zeroed values. */
+#define CALVE_NEW(type, count) ((type *)calve_calloc(count, sizeof(type)))
+
+void calve_mem_set_limit(size_t bytes); /* SIZE_MAX for none */
+size_t calve_mem_limit(void);
+size_t calve_mem_used(void);
+/* What one structure that can spill may hold before it should. */
+size_t calve_mem_share(void);
+
+#endif
