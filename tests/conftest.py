@@ -1,11 +1,13 @@
 """The fixtures that the Python-driven tests share. tests/README.md describes them."""
 
+import os
 from dataclasses import replace
 
 import pytest
 
-from peers import places
+from peers import bridge, places
 from peers.command import Calve
+from peers.java import Java, Spark
 
 
 def built(path):
@@ -50,3 +52,56 @@ def copy_data(shared_data, tmp_path):
 def histories(calve, copy_data):
     """The command, working in a writable copy of the histories, whose tables are 't/NAME'."""
     return calve.at(copy_data("histories"))
+
+
+def running(release):
+    try:
+        jvm = bridge.Bridge(release)
+    except places.MissingPeer as missing:
+        if os.environ.get("CI") == "true":
+            raise
+        pytest.skip(str(missing))
+    yield jvm
+    jvm.close()
+
+
+@pytest.fixture(scope="session")
+def jvm():
+    yield from running(bridge.CURRENT)
+
+
+@pytest.fixture(scope="session")
+def jvm_with_bug():
+    yield from running(bridge.SPARK35_WITH_BUG)
+
+
+@pytest.fixture
+def java(jvm, tmp_path):
+    """Java Iceberg 1.12.0. Like every peer, it shares the warehouse of `calve`."""
+    return Java(jvm, tmp_path / "warehouse")
+
+
+@pytest.fixture
+def spark(jvm, tmp_path):
+    """Spark 4.1 with Iceberg 1.12.0."""
+    return Spark(jvm, tmp_path / "warehouse")
+
+
+@pytest.fixture
+def spark_with_bug(jvm_with_bug, tmp_path):
+    """Spark 3.5 with Iceberg 1.8.1, whose copy-on-write brings deleted rows back."""
+    return Spark(jvm_with_bug, tmp_path / "warehouse")
+
+
+@pytest.fixture
+def pyiceberg(tmp_path):
+    from peers.native import PyIceberg  # slow to import, and most tests do without it
+
+    return PyIceberg(tmp_path / "warehouse")
+
+
+@pytest.fixture
+def duckdb(tmp_path):
+    from peers.native import DuckDB
+
+    return DuckDB(tmp_path / "warehouse")
