@@ -1,0 +1,47 @@
+/* backend.h: what a file format implements behind datafile.h and writer.h. */
+#ifndef CALVE_FORMAT_BACKEND_H
+#define CALVE_FORMAT_BACKEND_H
+
+#include "format/datafile.h"
+#include "format/writer.h"
+
+/* The first member of a format's own reader. The callers in datafile.c add the file's name to failures. */
+struct calve_reader {
+    calve_datafile *datafile;
+};
+
+typedef struct calve_datafile_ops {
+    calve_status (*open_reader)(calve_reader **out, calve_datafile *datafile, const calve_type *projection,
+                                const calve_bitset *wanted, calve_pool *pool, calve_error *err);
+    calve_status (*read)(calve_column *batch, calve_reader *reader, uint64_t first, size_t count,
+                         const uint8_t *mask, calve_error *err);
+    void (*free_reader)(calve_reader *reader);
+    /* Optional. */
+    calve_status (*prune)(calve_bitset *rows, calve_datafile *datafile, const calve_type *schema,
+                          const calve_expr *condition, calve_error *err);
+    void (*close)(calve_datafile *datafile); /* all but `file` */
+} calve_datafile_ops;
+
+/* They borrow `file`, and `options` is not NULL. */
+CALVE_MUST_USE calve_status calve_parquet_open(calve_datafile **out, calve_file *file,
+                                               const calve_datafile_options *options, calve_error *err);
+CALVE_MUST_USE calve_status calve_avro_open(calve_datafile **out, calve_file *file,
+                                            const calve_datafile_options *options, calve_error *err);
+
+/* The first member of a format's own writer. */
+struct calve_writer {
+    calve_status (*write)(calve_writer *writer, const calve_column *batch, calve_error *err);
+    uint64_t (*size)(const calve_writer *writer);
+    calve_status (*finish)(calve_written *out, calve_arena *arena, calve_writer *writer, calve_error *err);
+    void (*free)(calve_writer *writer);
+};
+
+CALVE_MUST_USE calve_status calve_parquet_writer_open(calve_writer **out, calve_sink *sink,
+                                                      const calve_type *schema,
+                                                      const calve_write_options *options, calve_pool *pool,
+                                                      calve_error *err);
+CALVE_MUST_USE calve_status calve_avro_writer_open(calve_writer **out, calve_sink *sink,
+                                                   const calve_type *schema,
+                                                   const calve_write_options *options, calve_error *err);
+
+#endif
