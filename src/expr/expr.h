@@ -6,6 +6,7 @@
 
 #include "column/column.h"
 #include "column/schema.h"
+#include "expr/zone.h"
 
 typedef enum calve_op {
     CALVE_OP_LITERAL,
@@ -63,9 +64,16 @@ CALVE_MUST_USE calve_status calve_expr_column(const calve_expr **out, const calv
 /* A field of a column that has ids is itself a column. */
 CALVE_MUST_USE calve_status calve_expr_field(const calve_expr **out, const calve_expr_builder *b,
                                              const calve_expr *of, const char *name, calve_error *err);
+/* The struct `of` with one field replaced by `value`, which is assigned to the field's type. The result has
+ * the type of `of`. As in Spark's UPDATE, a NULL struct becomes one whose other fields are NULL. */
+CALVE_MUST_USE calve_status calve_expr_with_field(const calve_expr **out, const calve_expr_builder *b,
+                                                  const calve_expr *of, const char *name,
+                                                  const calve_expr *value, calve_error *err);
 /* Any operator from NOT to CASE. */
 CALVE_MUST_USE calve_status calve_expr_apply(const calve_expr **out, const calve_expr_builder *b, calve_op op,
                                              const calve_expr *const *args, size_t count, calve_error *err);
+/* By name, in any case. SQL's other syntax arrives as add_interval(x, months, days, microseconds),
+ * subscript(x, i), concat(a, b) and div(a, b). */
 CALVE_MUST_USE calve_status calve_expr_call(const calve_expr **out, const calve_expr_builder *b,
                                             const char *function, const calve_expr *const *args, size_t count,
                                             calve_error *err);
