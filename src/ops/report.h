@@ -1,0 +1,42 @@
+/* report.h: what a statement or command gives back. */
+#ifndef CALVE_OPS_REPORT_H
+#define CALVE_OPS_REPORT_H
+
+#include "column/rows.h"
+
+/* Zeroed, it is a result with nothing to show. */
+typedef struct calve_report {
+    calve_arena arena; /* keeps alive whatever `rows` borrows; freed after it */
+    calve_rows *rows;  /* or NULL */
+    bool is_record;    /* one row, which JSON shows as an object and not as an array */
+    bool has_findings; /* an audit or a check found something */
+    calve_buf text;    /* if not empty, what people are shown in place of `rows` */
+    calve_buf summary; /* a line about what was done, which is not part of the result */
+} calve_report;
+
+void calve_report_free(calve_report *report);
+
+/* Starts a batch from a list such as "name string, size long, rows list<struct<id long, note string>>". */
+CALVE_MUST_USE calve_status calve_report_columns(calve_column *batch, calve_arena *arena, const char *columns,
+                                                 calve_error *err);
+/* Snapshot ids are shown as strings, since jq and JavaScript round 64-bit numbers. NULL for none. */
+CALVE_MUST_USE calve_status calve_report_snapshot_id(calve_value *out, calve_arena *arena, int64_t id,
+                                                     calve_error *err);
+
+/* What a change did, or in a dry run would do. */
+typedef struct calve_outcome {
+    int64_t snapshot_id;                               /* -1 when none was made */
+    int64_t rows_deleted, rows_updated, rows_inserted; /* the first is -1 after deleting by key, unread */
+    int64_t keys_deleted;
+    int64_t data_files_added, data_files_removed, delete_files_added, delete_files_removed;
+    int64_t bytes_added, bytes_removed;
+    bool verified, committed, dry_run;
+    /* The last two are estimates. */
+    int64_t files_matched, delete_files_applied, copy_on_write_bytes, merge_on_read_bytes;
+} calve_outcome;
+
+/* Fills `report` with the record and the summary of a change. */
+CALVE_MUST_USE calve_status calve_report_outcome(calve_report *report, const calve_outcome *outcome,
+                                                 calve_error *err);
+
+#endif
