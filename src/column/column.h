@@ -38,6 +38,16 @@ static inline calve_bytes calve_column_bytes(const calve_column *c, size_t row) 
     return (calve_bytes){c->values.data + offsets[row], (size_t)(offsets[row + 1] - offsets[row])};
 }
 
+typedef struct calve_span {
+    size_t first, count;
+} calve_span;
+/* The rows of its children that make up one row of a nested column. */
+static inline calve_span calve_column_span(const calve_column *c, size_t row) {
+    if (!calve_type_is_repeated(c->type)) return (calve_span){row, 1};
+    const int32_t *offsets = calve_column_offsets(c);
+    return (calve_span){(size_t)offsets[row], (size_t)(offsets[row + 1] - offsets[row])};
+}
+
 /* Frees whatever `*column` held, so it must be zeroed or initialised. Afterwards `values.data` is not NULL.
  */
 CALVE_MUST_USE calve_status calve_column_init(calve_column *column, const calve_type *type, calve_error *err);
@@ -83,6 +93,8 @@ CALVE_MUST_USE calve_status calve_column_append_fields(calve_column *batch, cons
  * (NULL when all are valid). */
 CALVE_MUST_USE calve_status calve_column_extend(calve_column *column, const uint8_t *valid, size_t count,
                                                 calve_error *err);
+/* CALVE_UNSUPPORTED unless this many bytes or elements can be addressed by one column's offsets. */
+CALVE_MUST_USE calve_status calve_column_check_extent(uint64_t extent, calve_error *err);
 /* Makes NULL, at every depth, the rows whose byte in `valid` is 0. */
 CALVE_MUST_USE calve_status calve_column_nullify(calve_column *column, const uint8_t *valid,
                                                  calve_error *err);

@@ -78,6 +78,13 @@ static inline bool calve_type_is_nested(const calve_type *t) {
 static inline bool calve_type_is_repeated(const calve_type *t) {
     return t->kind >= CALVE_LIST;
 }
+static inline bool calve_type_has_offsets(const calve_type *t) {
+    return calve_type_has_bytes(t) || calve_type_is_repeated(t);
+}
+/* Whether a calve_value of this type is held in `bytes`. */
+static inline bool calve_type_value_is_bytes(const calve_type *t) {
+    return t->kind >= CALVE_UUID && t->kind <= CALVE_GEOGRAPHY;
+}
 static inline bool calve_type_is_floating(const calve_type *t) {
     return t->kind == CALVE_FLOAT || t->kind == CALVE_DOUBLE;
 }
@@ -93,5 +100,6 @@ typedef struct {
 } calve_type_label;
 calve_type_label calve_type_name(const calve_type *type);
 #define CALVE_TYPE_NAME(type) (calve_type_name(type).text)
+const char *calve_kind_name(calve_kind kind); /* without parameters */
 
 #endif

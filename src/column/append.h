@@ -1,0 +1,35 @@
+/* append.h: the steps that this layer's appending kernels share. */
+#ifndef CALVE_COLUMN_APPEND_H
+#define CALVE_COLUMN_APPEND_H
+
+#include "column/column.h"
+
+/* For a loop that is written once and compiled for each constant width that it is called with. */
+#define CALVE_SPECIALISED static inline __attribute__((always_inline))
+
+/* Adds `size` bytes to the buffer, for the caller to fill. NULL when memory runs out. */
+CALVE_MUST_USE static inline void *calve_buf_claim(calve_buf *buf, size_t size, calve_error *err) {
+    if (calve_buf_reserve(buf, size, err) != CALVE_OK) return NULL;
+    buf->size += size;
+    return buf->data + buf->size - size;
+}
+
+/* Room for the ends of `count` more rows. Element -1 is where the first of them starts. */
+CALVE_MUST_USE static inline int32_t *calve_column_claim_offsets(calve_column *column, size_t count,
+                                                                 calve_error *err) {
+    return calve_buf_claim(&column->offsets, count * sizeof(int32_t), err);
+}
+
+/* calve_column_extend() without the copy: open, write a 0 or 1 for each new row, and close. */
+CALVE_MUST_USE uint8_t *calve_column_open_validity(calve_column *column, size_t count, calve_error *err);
+void calve_column_close_validity(calve_column *column, size_t count);
+
+/* Copies between two buffers. It uses their slack to move a short value without a call. */
+static inline void calve_copy_with_slack(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size <= 32)
+        memcpy(to, from, 32);
+    else
+        memcpy(to, from, size);
+}
+
+#endif
