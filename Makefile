@@ -47,7 +47,7 @@ python:
 	@scripts/peers.sh python
 
 peers:
-	@scripts/peers.sh spark
+	@scripts/peers.sh spark35
 
 demo: deps all
 	@scripts/demo.sh build/calve
@@ -69,6 +69,7 @@ lint: python
 	@scripts/lint.sh build-lint $(JOBS)
 
 bench: deps peers all
+	@scripts/deps.sh bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 
 clean:

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that building and testing need.
-# Usage: deps.sh [lint]     lint adds the C linters and ccache.
+# Usage: deps.sh [lint|bench]     lint adds the C linters and ccache; bench adds GNU time.
 set -euo pipefail
 source "$(dirname "$0")/packages.sh"
 
@@ -10,6 +10,7 @@ packages=(build-essential cmake ninja-build pkg-config
 case "${1:-}" in
 "") ;;
 lint) packages+=(ccache clang-format clang-tidy) ;;
-*) echo "usage: $0 [lint]" >&2 && exit 2 ;;
+bench) packages+=(time) ;;
+*) echo "usage: $0 [lint|bench]" >&2 && exit 2 ;;
 esac
 install_packages "${packages[@]}"

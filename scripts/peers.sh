@@ -2,7 +2,7 @@
 # Installs the engines that Calve is tested and timed against, at pinned versions, under $CALVE_PEERS.
 # Usage: peers.sh [python|spark|spark35]
 #   python    pytest, the linters, pyarrow, PyIceberg, DuckDB and Polars; needs no JVM
-#   spark     (default) also Spark 4.1 with Iceberg 1.12.0
+#   spark     (default) also Spark 4.1 with Iceberg 1.12.0, and Iceberg's REST catalog
 #   spark35   also Spark 3.5 with Iceberg 1.8.1, which brings deleted rows back, and with 1.12.0
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
@@ -36,11 +36,22 @@ install_python() {
     python_env python "$(cat "$scripts/requirements.txt")"
 }
 
+install_rest_catalog() {
+    local pom=$scripts/../tests/peers/rest/pom.xml
+    cmp -s "$pom" "$peers/rest/pom.xml" && return
+    command -v mvn >/dev/null || install_packages maven
+    echo "Fetching Iceberg's REST catalog into $peers/rest" >&2
+    rm -rf "$peers/rest"
+    mvn --quiet --batch-mode --file "$pom" dependency:copy-dependencies -DoutputDirectory="$peers/rest"
+    cp "$pom" "$peers/rest/"
+}
+
 install_spark() {
     command -v javac >/dev/null || install_packages default-jdk-headless
     python_env python pyspark==4.1.4
     jar org.apache.iceberg iceberg-spark-runtime-4.1_2.13 1.12.0
     jar org.xerial sqlite-jdbc 3.50.3.0
+    install_rest_catalog
 }
 
 install_spark35() {

@@ -1,6 +1,7 @@
 """The fixtures that the Python-driven tests share. tests/README.md describes them."""
 
 import os
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from peers import bridge, places
 from peers.command import Calve
 from peers.java import Java, Spark
+from peers.rest_catalog import rest_catalog
 
 
 def built(path):
@@ -54,13 +56,19 @@ def histories(calve, copy_data):
     return calve.at(copy_data("histories"))
 
 
-def running(release):
+@contextmanager
+def needing_peer():
     try:
-        jvm = bridge.Bridge(release)
+        yield
     except places.MissingPeer as missing:
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(str(missing))
+
+
+def running(release):
+    with needing_peer():
+        jvm = bridge.Bridge(release)
     yield jvm
     jvm.close()
 
@@ -105,3 +113,12 @@ def duckdb(tmp_path):
     from peers.native import DuckDB
 
     return DuckDB(tmp_path / "warehouse")
+
+
+@pytest.fixture
+def rest_address(tmp_path):
+    """A REST catalog on the warehouse's catalog.db."""
+    with ExitStack() as stack:
+        with needing_peer():
+            address = stack.enter_context(rest_catalog(tmp_path / "warehouse"))
+        yield address

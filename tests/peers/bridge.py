@@ -12,7 +12,7 @@ from typing import Any
 
 from peers.places import PEERS, MissingPeer, jar
 
-SOURCES = sorted((Path(__file__).parent / "jvm").glob("*.java"))
+SQLITE_DRIVER = "sqlite-jdbc-3.50.3.0"
 OPENED_TO_SPARK = [
     "java.lang", "java.lang.invoke", "java.lang.reflect", "java.io", "java.net", "java.nio", "java.util",
     "java.util.concurrent", "java.util.concurrent.atomic", "jdk.internal.ref", "sun.nio.ch", "sun.nio.cs",
@@ -31,11 +31,14 @@ class Release:
     environment: str
     runtime: str
 
-    def class_path(self) -> str:
+    def spark_jars(self) -> Path:
         spark = next((PEERS / self.environment).glob("lib/*/site-packages/pyspark/jars"), None)
         if not spark or not shutil.which("javac"):
             raise MissingPeer(f"no JDK, or no Spark in {PEERS / self.environment}: run scripts/peers.sh")
-        return os.pathsep.join(map(str, [jar(self.runtime), jar("sqlite-jdbc-3.50.3.0"), spark / "*"]))
+        return spark
+
+    def class_path(self) -> str:
+        return os.pathsep.join(map(str, [jar(self.runtime), jar(SQLITE_DRIVER), self.spark_jars() / "*"]))
 
 
 CURRENT = Release("python", "iceberg-spark-runtime-4.1_2.13-1.12.0")
@@ -43,14 +46,16 @@ SPARK35 = Release("spark35", "iceberg-spark-runtime-3.5_2.12-1.12.0")
 SPARK35_WITH_BUG = Release("spark35", "iceberg-spark-runtime-3.5_2.12-1.8.1")
 
 
-def compiled(class_path: str) -> Path:
-    digest = hashlib.sha256(class_path.encode() + b"".join(path.read_bytes() for path in SOURCES))
+def compiled(folder: Path, class_path: str) -> Path:
+    """The classes of the folder's sources, cached beside the peers."""
+    sources = sorted(folder.glob("*.java"))
+    digest = hashlib.sha256(class_path.encode() + b"".join(path.read_bytes() for path in sources))
     classes = PEERS / "classes" / digest.hexdigest()[:16]
     if not classes.is_dir():
         classes.parent.mkdir(exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=classes.parent))
         command = ["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", class_path, "-d", str(partial)]
-        done = subprocess.run([*command, *map(str, SOURCES)], capture_output=True, text=True)
+        done = subprocess.run([*command, *map(str, sources)], capture_output=True, text=True)
         if done.returncode == 0 and not classes.is_dir():
             partial.rename(classes)
         shutil.rmtree(partial, ignore_errors=True)
@@ -64,7 +69,7 @@ class Bridge:
 
     def __init__(self, release: Release = CURRENT, cwd: Path | None = None, tuned: bool = False) -> None:
         class_path = release.class_path()
-        classes = compiled(class_path)
+        classes = compiled(Path(__file__).parent / "jvm", class_path)
         self._scratch = tempfile.TemporaryDirectory(prefix="calve-jvm-")
         self._log = Path(self._scratch.name) / "log"
         options = ["-Xmx6g"] if tuned else ["-Xmx2g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]

@@ -54,6 +54,11 @@ class DuckDB:
         self.connection = connect_duckdb()
         self._names = PyIceberg(warehouse)
 
+    def attach(self, address: str) -> None:
+        """Makes a REST catalog's tables writable as `ice.namespace.name`."""
+        options = f"TYPE iceberg, ENDPOINT {quoted(address)}, AUTHORIZATION_TYPE 'none'"
+        self.connection.execute(f"ATTACH '' AS ice ({options})")
+
     def sql(self, text: str) -> list[Row]:
         return arrow_rows(self.connection.execute(text).to_arrow_table())
 

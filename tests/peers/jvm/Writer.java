@@ -57,6 +57,12 @@ class Writer {
     var groups = new LinkedHashMap<PartitionKey, List<Record>>();
     var key = new PartitionKey(table.spec(), table.schema());
     for (JsonNode row : rows) {
+      for (var field : table.spec().fields()) {
+        String source = table.schema().findColumnName(field.sourceId());
+        if (row.at("/" + source.replace('.', '/')).isMissingNode()) {
+          throw new IllegalArgumentException(row + " lacks the partition column " + source);
+        }
+      }
       if (table.spec().isPartitioned()) {
         key.partition(wrapper.wrap((Record) Spelling.parse(whole, row)));
       }
