@@ -1,0 +1,1 @@
+"""Times Calve beside its peers on TPC-H lineitem, checking every result."""

@@ -1,0 +1,149 @@
+"""How each engine does a workload. Peers run in a warm process; Calve's command starts afresh."""
+
+import importlib
+import json
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from typing import Any
+
+import polars
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bench.tables import MERGE_SOURCE, TABLE, Fork
+from bench.workloads import Workload
+from peers import java, native, places
+from peers.bridge import Bridge
+from peers.command import Calve as Command
+from peers.rest_catalog import rest_catalog
+
+UNSEEN = object()  # the answer of a scan that keeps no rows
+
+
+@dataclass
+class Run:
+    seconds: float
+    answer: Any
+    peak_bytes: int | None = None
+
+
+class Engine:
+    """`stack` holds whatever must be stopped at the end."""
+
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        self.fork = fork
+
+    def perform(self, workload: Workload) -> Any:
+        raise NotImplementedError
+
+    def run(self, workload: Workload) -> Run:
+        started = time.perf_counter()
+        answer = self.perform(workload)
+        return Run(time.perf_counter() - started, answer)
+
+
+def calve_command(workload: Workload, fork: Fork) -> list[str]:
+    command = [str(places.BINARY), "--warehouse", str(fork.warehouse), "--format", "jsonl"]
+    if workload.action == "compact":
+        return [*command, "compact", TABLE, "--rewrite-all"]
+    return [*command, "sql", workload.sql(TABLE, native.quoted(MERGE_SOURCE))]
+
+
+class Calve(Engine):
+    def run(self, workload: Workload) -> Run:
+        return self.scan(workload) if workload.action == "scan" else self.command(workload)
+
+    def scan(self, workload: Workload) -> Run:
+        if (package := str(places.ROOT / "python")) not in sys.path:
+            sys.path.insert(0, package)
+        calve = importlib.import_module("calve")
+        started = time.perf_counter()
+        table = pa.table(calve.connect(str(self.fork.warehouse)).sql(workload.sql(TABLE, "")))
+        return Run(time.perf_counter() - started, table)
+
+    def command(self, workload: Workload) -> Run:
+        # A child inherits the peak memory of the process that it forks from, so a small one must start it.
+        if not (gnu_time := shutil.which("time")):
+            raise places.MissingPeer("GNU time is missing: run scripts/deps.sh bench")
+        peak = self.fork.warehouse / "peak"
+        words = [gnu_time, "--format=%M", f"--output={peak}", *calve_command(workload, self.fork)]
+        environment = Command.in_scratch(places.BINARY, self.fork.warehouse).environment()
+        started = time.perf_counter()
+        done = subprocess.run(
+            words, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=environment
+        )
+        seconds = time.perf_counter() - started
+        if done.returncode:
+            raise RuntimeError(f"exit {done.returncode}: {done.stderr.strip()}")
+        printed = json.loads(done.stdout)
+        if workload.action in ("delete", "update", "merge") and printed["verified"] is not True:
+            raise RuntimeError("the change was not verified")
+        return Run(seconds, tuple(printed.values()), int(peak.read_text()) * 1024)
+
+
+class Spark(Engine):
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        self.spark = java.Spark(stack.enter_context(closing(Bridge(tuned=True))), fork.warehouse)
+        path = native.quoted(MERGE_SOURCE)
+        self.spark.sql(f"CREATE TEMPORARY VIEW source USING parquet OPTIONS (path {path})")
+
+    def perform(self, workload: Workload) -> Any:
+        if workload.action == "compact":
+            arguments = f"table => '{TABLE}', options => map('rewrite-all', 'true')"
+            return self.spark.sql(f"CALL default.system.rewrite_data_files({arguments})")
+        if workload.action == "scan":
+            self.spark.drain(workload.sql(TABLE, "source"))
+            return UNSEEN
+        return [value for row in self.spark.sql(workload.sql(TABLE, "source")) for value in row.values()]
+
+
+class PyIceberg(Engine):
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        self.catalog = native.PyIceberg(fork.warehouse).catalog
+
+    def perform(self, workload: Workload) -> Any:
+        table = self.catalog.load_table(TABLE)
+        if workload.action == "delete":
+            table.delete(workload.where)
+            return None
+        if workload.action == "scan":
+            return table.scan().to_arrow()
+        prices = table.scan(workload.where, selected_fields=("l_extendedprice",)).to_arrow()[0]
+        return len(prices), pc.sum(prices).as_py()
+
+
+class Polars(PyIceberg):
+    def perform(self, workload: Workload) -> Any:
+        frame = polars.scan_iceberg(self.catalog.load_table(TABLE))
+        if workload.action == "scan":
+            return frame.collect().to_arrow(compat_level=polars.CompatLevel.newest())
+        matching = frame.filter(polars.sql_expr(workload.where))
+        return matching.select(polars.len(), polars.col("l_extendedprice").sum()).collect().row(0)
+
+
+class DuckDB(Engine):
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        self.fork = fork
+        self.duckdb = native.DuckDB(fork.warehouse)
+        self.duckdb.attach(stack.enter_context(rest_catalog(fork.warehouse)))
+
+    def perform(self, workload: Workload) -> Any:
+        # Reads go straight to the metadata file, which spares DuckDB the REST calls.
+        table = (
+            f"ice.{TABLE}" if workload.writes else f"iceberg_scan({native.quoted(self.fork.metadata_file())})"
+        )
+        result = self.duckdb.connection.execute(workload.sql(table, native.quoted(MERGE_SOURCE)))
+        return result.to_arrow_table() if workload.action == "scan" else result.fetchall()[0]
+
+
+ENGINES: dict[str, type[Engine]] = {
+    "calve": Calve,
+    "spark": Spark,
+    "pyiceberg": PyIceberg,
+    "duckdb": DuckDB,
+    "polars": Polars,
+}
