@@ -10,12 +10,27 @@ struct calve_reader {
     calve_datafile *datafile;
 };
 
+/* Rows of one column that are stored alike. */
+typedef struct calve_stretch {
+    uint64_t end; /* the row after the last */
+    /* The values that the rows' indices stand for, with NULL as the last. NULL if the rows hold no indices.
+     */
+    const calve_column *dictionary;
+    uint64_t dictionary_serial; /* never 0; it changes whenever the dictionary does */
+} calve_stretch;
+
 typedef struct calve_datafile_ops {
     calve_status (*open_reader)(calve_reader **out, calve_datafile *datafile, const calve_type *projection,
                                 const calve_bitset *wanted, calve_pool *pool, calve_error *err);
     calve_status (*read)(calve_column *batch, calve_reader *reader, uint64_t first, size_t count,
                          const uint8_t *mask, calve_error *err);
     void (*free_reader)(calve_reader *reader);
+    /* Optional, as a pair, for a reader of one field. They move forward together with `read`. The first tells
+     * how the rows from `first` on are stored, without decompressing them, and the second reads rows of that
+     * stretch as indices into its dictionary. */
+    calve_status (*stretch)(calve_stretch *out, calve_reader *reader, uint64_t first, calve_error *err);
+    calve_status (*read_indices)(uint32_t *out, calve_reader *reader, uint64_t first, size_t count,
+                                 calve_error *err);
     /* Optional. */
     calve_status (*prune)(calve_bitset *rows, calve_datafile *datafile, const calve_type *schema,
                           const calve_expr *condition, calve_error *err);
