@@ -24,6 +24,11 @@ static inline void calve_bitset_set(calve_bitset *set, uint64_t i) {
 static inline void calve_bitset_clear(calve_bitset *set, uint64_t i) {
     set->words[i / 64] &= ~((uint64_t)1 << (i % 64));
 }
+/* Safe while other threads set bits this way. Tells whether the bit was set already. */
+static inline bool calve_bitset_set_shared(calve_bitset *set, uint64_t i) {
+    uint64_t bit = (uint64_t)1 << (i % 64);
+    return __atomic_fetch_or(&set->words[i / 64], bit, __ATOMIC_RELAXED) & bit;
+}
 void calve_bitset_fill(calve_bitset *set, uint64_t first, uint64_t count, bool value);
 
 uint64_t calve_bitset_count_range(const calve_bitset *set, uint64_t first, uint64_t count);

@@ -16,7 +16,7 @@ CALVE_MUST_USE calve_status calve_diff_snapshots(calve_diff *out, const calve_vi
                                                  calve_error *err);
 void calve_diff_free(calve_diff *diff);
 
-/* Entries by calve_entry_identity(). */
+/* A map whose keys are entries: a path, and for a deletion vector its place in the file too. */
 CALVE_MUST_USE calve_status calve_entry_map_put(calve_map *map, const calve_entry *entry, const void *value,
                                                 calve_error *err);
 void *calve_entry_map_get(const calve_map *map, const calve_entry *entry);

@@ -45,6 +45,11 @@ typedef calve_status (*calve_visit_fn)(void *context, calve_entry_reader *reader
 CALVE_MUST_USE calve_status calve_read_each(const calve_env *env, const calve_read_request *request,
                                             calve_visit_fn visit, void *context, calve_error *err);
 
+/* Sets in `matches` the requested rows for which `condition` is TRUE, by reading and evaluating every one. */
+CALVE_MUST_USE calve_status calve_read_matches(calve_bitset *matches, const calve_env *env,
+                                               const calve_read_request *request, const calve_expr *condition,
+                                               calve_error *err);
+
 /* The fields of `schema` and calve_metadata_columns that these expressions read. Any may be NULL. */
 CALVE_MUST_USE calve_status calve_columns_read(const calve_type **out, calve_arena *arena,
                                                const calve_type *schema, const calve_expr *const *exprs,
