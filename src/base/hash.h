@@ -6,10 +6,12 @@
 
 #include "base/buf.h"
 
+#define CALVE_HASH_MULTIPLIER UINT64_C(0xD6E8FEB86659FD93)
+
 /* A bijection, so distinct words never collide. */
 static inline uint64_t calve_hash_word(uint64_t word) {
-    word = (word ^ (word >> 32)) * 0xD6E8FEB86659FD93u;
-    word = (word ^ (word >> 32)) * 0xD6E8FEB86659FD93u;
+    word = (word ^ (word >> 32)) * CALVE_HASH_MULTIPLIER;
+    word = (word ^ (word >> 32)) * CALVE_HASH_MULTIPLIER;
     return word ^ (word >> 32);
 }
 

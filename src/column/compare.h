@@ -10,6 +10,9 @@
 /* Folds each value into hashes[row], which the caller has seeded. Identical values fold alike on every CPU,
  * and the order of columns counts. Strong enough that a sum of row hashes fingerprints a multiset. */
 CALVE_MUST_USE calve_status calve_column_hash(uint64_t *hashes, const calve_column *column, calve_error *err);
+/* The same for the rows from `first`, into hashes[0] onwards. */
+CALVE_MUST_USE calve_status calve_column_hash_range(uint64_t *hashes, const calve_column *column,
+                                                    size_t first, size_t count, calve_error *err);
 
 bool calve_column_identical(const calve_column *a, size_t a_row, const calve_column *b, size_t b_row);
 /* The first row at which columns of one length are not identical, or that length. Fast when they are. */

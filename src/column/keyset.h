@@ -14,6 +14,7 @@ CALVE_MUST_USE calve_status calve_keyset_new(calve_keyset **out, const calve_typ
 void calve_keyset_free(calve_keyset *set);
 CALVE_MUST_USE calve_status calve_keyset_reserve(calve_keyset *set, size_t count, calve_error *err);
 
+/* After a failure the set may only be freed. */
 CALVE_MUST_USE calve_status calve_keyset_add(uint32_t *ids, calve_keyset *set,
                                              const calve_column *const *keys, calve_error *err);
 /* Gives CALVE_NO_ROW for an absent key. Threads may find at once while none adds. */

@@ -16,6 +16,9 @@ CALVE_MUST_USE calve_status calve_column_format(calve_buf *out, const calve_colu
 /* Compact JSON. Booleans, integers and finite floats are bare; lists are arrays; structs and maps objects. */
 CALVE_MUST_USE calve_status calve_column_format_json(calve_buf *out, const calve_column *column, size_t row,
                                                      calve_error *err);
+CALVE_MUST_USE calve_status calve_value_format_json(calve_buf *out, const calve_type *type,
+                                                    const calve_value *value, calve_error *err);
+/* Bytes that are not UTF-8 become U+FFFD. */
 CALVE_MUST_USE calve_status calve_json_quote(calve_buf *out, calve_bytes text, calve_error *err);
 
 /* The reverse of calve_value_format() for a primitive. It also takes an exponent, a space for the T, a date
