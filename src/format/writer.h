@@ -9,6 +9,7 @@ typedef struct calve_write_options {
     calve_format_kind format;
     calve_codec codec;
     int level;
+    bool codec_is_default; /* the table names none, so a splice may keep its source's */
     int64_t row_group_bytes, page_bytes, page_rows, dictionary_bytes;
     const calve_props *properties;  /* for the settings of single columns: metrics and bloom filters */
     const calve_type *table_schema; /* whose names those settings use */
@@ -17,7 +18,7 @@ typedef struct calve_write_options {
 } calve_write_options;
 
 /* Reads write.format.default, write.parquet.* and write.avro.*, or their write.delete.* twins, with Java's
- * defaults. It borrows its arguments. */
+ * defaults. It borrows its arguments, and `properties` and `table_schema` may be NULL. */
 CALVE_MUST_USE calve_status calve_write_options_init(calve_write_options *out, const calve_props *properties,
                                                      const calve_type *table_schema, bool for_deletes,
                                                      calve_error *err);

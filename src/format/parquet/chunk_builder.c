@@ -1,0 +1,190 @@
+/* chunk_builder.c: turns levels and physical values into stored pages, their summaries and a bloom filter. */
+#include "format/parquet/chunk_builder.h"
+
+#include "format/parquet/bloom.h"
+#include "format/parquet/pack.h"
+
+void calve_pqw_scratch_free(calve_pqw_scratch *scratch) {
+    calve_buf_free(&scratch->body);
+    calve_buf_free(&scratch->compressed);
+    calve_buf_free(&scratch->items);
+    calve_buf_free(&scratch->marks);
+}
+
+void calve_pqw_chunk_reset(calve_pqw_chunk *chunk) {
+    calve_buf_free(&chunk->bytes);
+    calve_buf_free(&chunk->bloom);
+    calve_arena_free(&chunk->bounds);
+    CALVE_VEC_FREE(&chunk->pages);
+    *chunk = (calve_pqw_chunk){.leaf = chunk->leaf, .codec = chunk->codec, .level = chunk->level};
+}
+
+static inline __attribute__((always_inline)) void gather(uint8_t *to, const uint8_t *entries,
+                                                         const uint32_t *indices, size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * size, entries + indices[i] * size, size);
+}
+
+calve_status calve_pqw_gather(calve_buf *out, const calve_pqw_leaf *leaf, const calve_pqw_content *content,
+                              calve_error *err) {
+    size_t size = leaf->item_size, count = content->value_count;
+    CALVE_TRY(calve_buf_reserve(out, count * size, err));
+    uint8_t *to = out->data + out->size;
+    if (size == 4)
+        gather(to, content->items, content->indices, count, 4);
+    else if (size == 8)
+        gather(to, content->items, content->indices, count, 8);
+    else if (size == 16)
+        gather(to, content->items, content->indices, count, 16);
+    else
+        gather(to, content->items, content->indices, count, size);
+    out->size += count * size;
+    return CALVE_OK;
+}
+
+/* Gives `used` one index for each entry that the content uses, so that none is compared twice. */
+static calve_status drop_repeats(calve_pqw_content *used, calve_buf *marks, calve_error *err) {
+    size_t size = used->dictionary_size, count = 0;
+    CALVE_TRY(calve_buf_resize(marks, size * (sizeof(uint32_t) + 1), err));
+    uint32_t *distinct = (void *)marks->data;
+    uint8_t *seen = (uint8_t *)(distinct + size);
+    const uint32_t *indices = used->indices;
+    memset(seen, 0, size);
+    for (size_t i = 0, n = used->value_count; i < n; i++) seen[indices[i]] = 1;
+    for (uint32_t entry = 0; entry < size; entry++) {
+        distinct[count] = entry;
+        count += seen[entry];
+    }
+    used->indices = distinct;
+    used->value_count = count;
+    return CALVE_OK;
+}
+
+calve_status calve_pqw_content_summary(calve_pqw_summary *out, calve_pqw_scratch *scratch,
+                                       const calve_pqw_leaf *leaf, const calve_pqw_content *content,
+                                       calve_error *err) {
+    *out = (calve_pqw_summary){.levels = (int64_t)content->level_count,
+                               .nulls = (int64_t)(content->level_count - content->value_count)};
+    if (!content->indices) {
+        calve_pqw_summarise(out, leaf, content->items, content->value_count);
+        return CALVE_OK;
+    }
+    calve_pqw_content used = *content;
+    if (used.dictionary_size < used.value_count) CALVE_TRY(drop_repeats(&used, &scratch->marks, err));
+    for (;; used = *content) {
+        calve_buf_clear(&scratch->items);
+        CALVE_TRY(calve_pqw_gather(&scratch->items, leaf, &used, err));
+        calve_pqw_summarise(out, leaf, scratch->items.data, used.value_count);
+        if (!out->nans || used.value_count == content->value_count) return CALVE_OK; /* each NaN must count */
+    }
+}
+
+calve_pqw_page calve_pqw_page_of(const calve_pq_page_header *header, calve_range range) {
+    calve_pqw_page page = {
+        .range = range,
+        .uncompressed_size =
+            range.size - (uint64_t)header->compressed_page_size + (uint64_t)header->uncompressed_page_size,
+        .type = header->type,
+        .encoding = header->encoding,
+    };
+    if (header->type == CALVE_PQ_DATA_PAGE_V2) page.level_encodings = 1u << CALVE_PQ_RLE;
+    if (header->type == CALVE_PQ_DATA_PAGE)
+        page.level_encodings =
+            1u << (header->definition_level_encoding & 31) | 1u << (header->repetition_level_encoding & 31);
+    return page;
+}
+
+/* Compresses the scratch's body, and appends it to the chunk's bytes behind its header. */
+static calve_status store_page(calve_pqw_page *out, calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
+                               int32_t type, int32_t encoding, size_t count, calve_error *err) {
+    calve_buf_clear(&scratch->compressed);
+    CALVE_TRY(calve_compress(&scratch->compressed, chunk->codec, chunk->level, calve_buf_view(&scratch->body),
+                             err));
+    if (count > INT32_MAX || scratch->compressed.size > INT32_MAX - 1024)
+        return calve_error_set(err, CALVE_UNSUPPORTED, "a row of column %s is too large for a Parquet page",
+                               chunk->leaf->name);
+    calve_pq_page_header header = {
+        .type = type,
+        .uncompressed_page_size = (int32_t)scratch->body.size,
+        .compressed_page_size = (int32_t)scratch->compressed.size,
+        .has_crc = true,
+        .crc = calve_crc32(0, calve_buf_view(&scratch->compressed)),
+        .num_values = (int32_t)count,
+        .encoding = encoding,
+        .definition_level_encoding = CALVE_PQ_RLE,
+        .repetition_level_encoding = CALVE_PQ_RLE,
+    };
+    size_t start = chunk->bytes.size;
+    CALVE_TRY(calve_pq_page_header_write(&chunk->bytes, &header, err));
+    CALVE_TRY(calve_buf_append(&chunk->bytes, scratch->compressed.data, scratch->compressed.size, err));
+    *out = calve_pqw_page_of(&header, (calve_range){start, chunk->bytes.size - start});
+    return CALVE_OK;
+}
+
+calve_status calve_pqw_chunk_add_page(calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
+                                      const calve_pqw_content *content, calve_error *err) {
+    const calve_pqw_leaf *leaf = chunk->leaf;
+    calve_buf *body = &scratch->body;
+    size_t levels = content->level_count;
+    calve_buf_clear(body);
+    CALVE_TRY(
+        calve_pqw_pack_levels(body, &scratch->marks, content->repetition, levels, leaf->max_repetition, err));
+    CALVE_TRY(
+        calve_pqw_pack_levels(body, &scratch->marks, content->definition, levels, leaf->max_definition, err));
+    CALVE_TRY(content->indices ? calve_pqw_pack_indices(body, content->indices, content->value_count, err)
+                               : calve_pqw_pack_plain(body, leaf, content->items, content->value_count, err));
+    calve_pqw_summary summary;
+    CALVE_TRY(calve_pqw_content_summary(&summary, scratch, leaf, content, err));
+    CALVE_TRY(calve_pqw_summary_keep(&summary, &chunk->bounds, err));
+    CALVE_TRY(calve_pqw_chunk_add_to_bloom(chunk, content, err));
+
+    calve_pqw_page page;
+    CALVE_TRY(store_page(&page, chunk, scratch, CALVE_PQ_DATA_PAGE,
+                         content->indices ? CALVE_PQ_RLE_DICTIONARY : CALVE_PQ_PLAIN, levels, err));
+    page.rows = content->rows;
+    page.continues_row = content->repetition && content->repetition[0];
+    page.summary = summary;
+    return CALVE_VEC_PUSH(&chunk->pages, page, err);
+}
+
+calve_status calve_pqw_chunk_set_dictionary(calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
+                                            const void *items, size_t count, calve_error *err) {
+    calve_buf_clear(&scratch->body);
+    CALVE_TRY(calve_pqw_pack_plain(&scratch->body, chunk->leaf, items, count, err));
+    return store_page(&chunk->dictionary, chunk, scratch, CALVE_PQ_DICTIONARY_PAGE, CALVE_PQ_PLAIN, count,
+                      err);
+}
+
+calve_status calve_pqw_chunk_add_to_bloom(calve_pqw_chunk *chunk, const calve_pqw_content *content,
+                                          calve_error *err) {
+    const calve_pqw_leaf *leaf = chunk->leaf;
+    calve_buf *filter = &chunk->bloom;
+    if (!leaf->bloom_limit) return CALVE_OK;
+    if (!filter->size) {
+        uint64_t expected = leaf->bloom_distinct > 0 ? (uint64_t)leaf->bloom_distinct : UINT64_MAX;
+        CALVE_TRY(calve_buf_fill(filter, 0,
+                                 calve_pq_bloom_size(expected, leaf->bloom_rate, leaf->bloom_limit), err));
+    }
+    for (size_t i = 0; i < content->value_count; i++) {
+        size_t at = content->indices ? content->indices[i] : i;
+        calve_bytes value = {(const uint8_t *)content->items + at * leaf->item_size, leaf->item_size};
+        if (leaf->physical == CALVE_PQ_BYTE_ARRAY) value = ((const calve_bytes *)content->items)[at];
+        uint64_t hash = calve_pq_bloom_hash(value);
+        if (calve_pq_bloom_may_contain(calve_buf_view(filter), hash)) continue;
+        calve_pq_bloom_add(filter->data, filter->size, hash);
+        chunk->bloom_distinct++;
+    }
+    return CALVE_OK;
+}
+
+/* A hash's high bits pick its block, so merging each pair of blocks gives the filter of half the size. */
+void calve_pqw_chunk_fit_bloom(calve_pqw_chunk *chunk) {
+    const size_t block = CALVE_PQ_BLOOM_BLOCK;
+    calve_buf *filter = &chunk->bloom;
+    if (!filter->size || chunk->leaf->bloom_distinct > 0) return;
+    size_t wanted = calve_pq_bloom_size(chunk->bloom_distinct, chunk->leaf->bloom_rate, filter->size);
+    for (; filter->size > wanted; filter->size /= 2)
+        for (size_t i = 0; i < filter->size / 2; i++) {
+            size_t from = i + i / block * block;
+            filter->data[i] = filter->data[from] | filter->data[from + block];
+        }
+}
