@@ -8,6 +8,7 @@
 /* The first member of a format's own reader. The callers in datafile.c add the file's name to failures. */
 struct calve_reader {
     calve_datafile *datafile;
+    uint64_t passed; /* the end of the last read, which datafile.c keeps; zero it */
 };
 
 /* Rows of one column that are stored alike. */
@@ -36,6 +37,12 @@ typedef struct calve_datafile_ops {
                           const calve_expr *condition, calve_error *err);
     void (*close)(calve_datafile *datafile); /* all but `file` */
 } calve_datafile_ops;
+
+/* Puts the file's name before a failure's message, and returns `st`. */
+calve_status calve_datafile_blame(calve_status st, const calve_file *file, calve_error *err);
+/* CALVE_CORRUPT, naming the file, if it does not have all of these rows. */
+CALVE_MUST_USE calve_status calve_datafile_check_rows(const calve_datafile *datafile, uint64_t first,
+                                                      uint64_t count, calve_error *err);
 
 /* They borrow `file`, and `options` is not NULL. */
 CALVE_MUST_USE calve_status calve_parquet_open(calve_datafile **out, calve_file *file,
