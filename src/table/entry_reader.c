@@ -198,3 +198,11 @@ done:
     CALVE_VEC_FREE(&ids);
     return st;
 }
+
+calve_status calve_update_inputs(const calve_type **out, calve_arena *arena, const calve_type *schema,
+                                 const calve_type *output, const calve_expr *const *values,
+                                 calve_error *err) {
+    const calve_type *read;
+    CALVE_TRY(calve_columns_read(&read, arena, schema, values, schema->field_count, err));
+    return calve_schema_union(out, arena, output, read, err);
+}

@@ -54,5 +54,9 @@ CALVE_MUST_USE calve_status calve_read_matches(calve_bitset *matches, const calv
 CALVE_MUST_USE calve_status calve_columns_read(const calve_type **out, calve_arena *arena,
                                                const calve_type *schema, const calve_expr *const *exprs,
                                                size_t count, calve_error *err);
+/* `output`, and the fields that `values`, one for each field of `schema`, read in order to update it. */
+CALVE_MUST_USE calve_status calve_update_inputs(const calve_type **out, calve_arena *arena,
+                                                const calve_type *schema, const calve_type *output,
+                                                const calve_expr *const *values, calve_error *err);
 
 #endif

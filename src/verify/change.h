@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "format/parquet/splice_check.h"
 #include "table/view.h"
 #include "verify/tally.h"
 
@@ -19,7 +20,7 @@ typedef struct calve_touch {
 
     /* Set when its survivors were spliced into one new file, in their order. */
     const calve_entry *spliced;
-    struct calve_splice_witness *witness;
+    calve_splice_witness *witness;
     const calve_type *supplied; /* the fields that were encoded afresh, or NULL */
     bool updated_in_place;      /* the retired rows are there too, with new values in those fields */
 } calve_touch;

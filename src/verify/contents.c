@@ -1,0 +1,152 @@
+/* contents.c: files that were written row by row hold, between them, the survivors of the files that they
+ * replace and the statement's new rows. Rows move freely among files, so the two sides are compared as
+ * tallies. */
+#include "verify/contents.h"
+
+#include "table/keys.h"
+#include "verify/claims.h"
+#include "verify/show.h"
+
+typedef struct {
+    calve_batch_fn visit;
+    void *context;
+} relay;
+
+static calve_status relay_batch(void *context, calve_entry_reader *reader, calve_error *err) {
+    const relay *to = context;
+    return to->visit(to->context, &reader->batch, 0, err);
+}
+
+calve_status calve_feed_file(const calve_view *view, const calve_entry *entry, const calve_type *projection,
+                             const calve_bitset *rows, calve_batch_fn visit, void *context,
+                             calve_error *err) {
+    if (rows && calve_bitset_next(rows, 0, true) == rows->size) return CALVE_OK;
+    calve_arena arena = {0};
+    calve_read_request request = {entry, .projection = projection, .rows = rows, .pool = view->env->pool};
+    calve_status st = calve_view_open(&request.datafile, &arena, view, entry, projection, err);
+    if (st == CALVE_OK) st = calve_read_each(view->env, &request, relay_batch, &(relay){visit, context}, err);
+    calve_datafile_close(request.datafile);
+    calve_arena_free(&arena);
+    return st;
+}
+
+/* One file to read, and what it came to. */
+typedef struct {
+    const calve_change *change;
+    const calve_entry *entry;
+    const calve_touch *touch; /* NULL for a new file */
+    const calve_bitset *kept;
+    calve_tally tally;
+    calve_claims claims;
+} item;
+
+typedef struct {
+    const calve_change *change;
+    calve_verify_level level;
+    CALVE_VEC(item) items;
+} inventory;
+
+static calve_status tally_batch(void *context, calve_column *batch, unsigned slot, calve_error *err) {
+    (void)slot;
+    item *it = context;
+    if (!it->touch)
+        CALVE_TRY(calve_claims_check(&it->claims, it->change->view.metadata, it->entry, batch, err));
+    return calve_tally_add(&it->tally, batch, err);
+}
+
+static calve_status read_item(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    inventory *all = context;
+    item *it = &all->items.items[index];
+    const calve_change *change = all->change;
+    if (it->touch && it->touch->spliced)
+        return calve_verify_spliced(change, it->touch, it->kept, all->level, err);
+    calve_arena arena = {0};
+    calve_keys keys = {.schema = change->stored};
+    calve_status st;
+    if (it->entry->content == CALVE_EQUALITY_DELETES)
+        CALVE_CHECK(calve_keys_init(&keys, &arena, &change->view, it->entry->equality_ids,
+                                    it->entry->equality_id_count, err));
+    CALVE_CHECK(calve_feed_file(&change->view, it->entry, keys.schema, it->kept, tally_batch, it, err));
+    st = calve_claims_finish(&it->claims, it->entry, keys.schema, err);
+done:
+    calve_claims_free(&it->claims);
+    calve_arena_free(&arena);
+    return st;
+}
+
+static calve_status feed_side(const inventory *all, bool old_side, calve_batch_fn visit, void *context,
+                              calve_error *err) {
+    for (size_t i = 0; i < all->items.count; i++) {
+        const item *it = &all->items.items[i];
+        if (old_side ? it->touch && !it->touch->spliced : !it->touch && it->entry->content == CALVE_DATA)
+            CALVE_TRY(calve_feed_file(&all->change->view, it->entry, all->change->stored, it->kept, visit,
+                                      context, err));
+    }
+    return CALVE_OK;
+}
+
+static calve_status feed_expected(void *source, calve_batch_fn visit, void *context, calve_error *err) {
+    const inventory *all = source;
+    calve_column sample = all->change->new_rows.sample;
+    if (sample.length) CALVE_TRY(visit(context, &sample, 0, err));
+    return feed_side(all, true, visit, context, err);
+}
+
+static calve_status feed_actual(void *source, calve_batch_fn visit, void *context, calve_error *err) {
+    return feed_side(source, false, visit, context, err);
+}
+
+static calve_status compare_tallies(inventory *all, calve_error *err) {
+    const calve_change *change = all->change;
+    calve_tally expected = {change->new_rows.count, change->new_rows.sum}, actual = {0}, keys = {0};
+    for (size_t i = 0; i < all->items.count; i++) {
+        const item *it = &all->items.items[i];
+        CALVE_TRY(calve_tally_merge(it->touch                          ? &expected
+                                    : it->entry->content == CALVE_DATA ? &actual
+                                                                       : &keys,
+                                    &it->tally, err));
+    }
+    if (!calve_tally_equal(&keys, &change->new_keys))
+        return calve_error_set(err, CALVE_VERIFY_FAILED,
+                               "the %" PRIu64 " keys in the new delete files are not the %" PRIu64
+                               " that were given",
+                               keys.count, change->new_keys.count);
+    if (calve_tally_equal(&expected, &actual)) return CALVE_OK;
+    calve_error_set(err, CALVE_VERIFY_FAILED,
+                    "the %" PRIu64 " rows in the new files are not the %" PRIu64 " that belong there",
+                    actual.count, expected.count);
+    if (change->new_rows.sample.length == change->new_rows.count)
+        calve_show_difference(err, feed_expected, feed_actual, all);
+    return CALVE_VERIFY_FAILED;
+}
+
+calve_status calve_verify_contents(const calve_change *change, const calve_bitset *kept,
+                                   calve_verify_level level, calve_error *err) {
+    inventory all = {change, level};
+    calve_map spliced = {0};
+    calve_status st;
+    for (size_t i = 0; i < change->touches.count; i++) {
+        const calve_touch *touch = change->touches.items[i];
+        if (touch->removed)
+            CALVE_CHECK(CALVE_VEC_PUSH(&all.items, ((item){change, touch->file, touch, &kept[i]}), err));
+        if (touch->spliced) CALVE_CHECK(calve_map_put(&spliced, CALVE_KEY(touch->spliced), touch, err));
+    }
+    size_t spliced_and_added = 0;
+    for (size_t i = 0; i < change->added.count; i++) {
+        const calve_entry *entry = change->added.items[i];
+        if (calve_map_get(&spliced, CALVE_KEY(entry)))
+            spliced_and_added++;
+        else if (entry->content != CALVE_POSITION_DELETES)
+            CALVE_CHECK(CALVE_VEC_PUSH(&all.items, ((item){change, entry}), err));
+    }
+    if (spliced_and_added != spliced.entries.count)
+        CALVE_CHECK(
+            calve_error_set(err, CALVE_VERIFY_FAILED, "a rewritten file would be left out of the table"));
+    CALVE_CHECK(calve_env_run(change->view.env, "verifying", all.items.count, read_item, &all, err));
+    st = compare_tallies(&all, err);
+done:
+    calve_map_free(&spliced);
+    CALVE_VEC_FREE(&all.items);
+    return st;
+}

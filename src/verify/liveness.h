@@ -1,0 +1,20 @@
+/* liveness.h: the verifier's own answer to which rows are live.
+ *
+ * It repeats the scan's job on purpose, by the plainest method that scales, so that the two do not share a
+ * mistake. It uses no column statistics: every delete within reach of a file is read and applied. */
+#ifndef CALVE_VERIFY_LIVENESS_H
+#define CALVE_VERIFY_LIVENESS_H
+
+#include "table/keys.h"
+
+/* Whether the spec's "Scan Planning" lets a delete file apply to a data file, by what names, partitions and
+ * sequence numbers alone say. */
+bool calve_delete_reaches(const calve_metadata *metadata, const calve_entry *delete, const calve_entry *data);
+
+/* Sets live[i], which is zeroed or initialised, to the rows of files[i] that `deletes` leave. Keys that
+ * exceed the memory limit are applied in several passes. */
+CALVE_MUST_USE calve_status calve_find_live(calve_bitset *live, const calve_view *view,
+                                            const calve_entry *const *files, size_t count,
+                                            const calve_entries *deletes, calve_error *err);
+
+#endif
