@@ -11,11 +11,13 @@ typedef struct calve_table {
     const char *read_only;  /* why it may not be written, or NULL */
     bool is_staged;         /* its first commit creates it */
     calve_catalog *catalog; /* borrowed, or its own for a path */
+    bool owns_catalog;
     calve_arena arena;
 } calve_table;
 
 /* `name` is a path or URL, of a table's folder or a metadata file, if it has a slash. Only a Hadoop-layout
- * folder that is the table's own recorded location is writable that way. */
+ * folder that is the table's own recorded location is writable that way. For a path, `catalog` only lends its
+ * storage settings, and may be NULL. `relocate` has no effect on a name. */
 CALVE_MUST_USE calve_status calve_table_open(calve_table **out, const calve_env *env, calve_catalog *catalog,
                                              const char *name, bool relocate, calve_error *err);
 /* A table that does not exist until calve_table_commit(), which also creates its namespace. */

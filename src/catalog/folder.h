@@ -1,0 +1,19 @@
+/* folder.h: a table that is found by its folder alone. */
+#ifndef CALVE_CATALOG_FOLDER_H
+#define CALVE_CATALOG_FOLDER_H
+
+#include "table/metadata.h"
+
+/* Whether the folder holds any version of a table, in either style of naming. */
+CALVE_MUST_USE calve_status calve_folder_has_table(bool *out, calve_io *io, const char *folder,
+                                                   calve_error *err);
+/* The newest version. CALVE_NOT_FOUND means that there is none. */
+CALVE_MUST_USE calve_status calve_folder_load(calve_metadata **out, const calve_env *env, calve_io *io,
+                                              const char *folder, calve_error *err);
+/* Publishes the next vN.metadata.json in the table's location, with the outcomes of calve_catalog_ops.commit.
+ * On failure the caller still frees `*out`. */
+CALVE_MUST_USE calve_status calve_folder_commit(calve_metadata **out, const calve_env *env, calve_io *io,
+                                                const calve_metadata *base, const calve_metadata *next,
+                                                calve_error *err);
+
+#endif
