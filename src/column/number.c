@@ -110,11 +110,12 @@ static scientific shortest(double value, bool narrow) {
 }
 
 char *calve_print_real(char *to, double value, bool narrow) {
+    if (narrow) value = (float)value;
     if (isnan(value)) return put(to, "NaN", 3);
     if (signbit(value)) *to++ = '-';
     if (isinf(value)) return put(to, "Infinity", 8);
     if (value == 0) return put(to, "0.0", 3);
-    scientific s = shortest(narrow ? fabsf((float)value) : fabs(value), narrow);
+    scientific s = shortest(fabs(value), narrow);
     for (; s.digits && s.digits % 10 == 0; s.digits /= 10) s.exponent++;
     char *end = calve_print_digits(to, s.digits, 1);
     int count = (int)(end - to), magnitude = (int)s.exponent + count - 1;
