@@ -17,7 +17,7 @@ CALVE_MUST_USE static inline bool calve_avro_get_presence(bool *present, calve_c
     if (!node->optional) return true;
     int64_t branch;
     if (!calve_cursor_zigzag(&branch, c)) return false;
-    *present = branch != node->null_branch;
+    *present &= branch != node->null_branch;
     return branch == 0 || branch == 1;
 }
 
