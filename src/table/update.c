@@ -149,6 +149,16 @@ static const calve_partition_field *find_in_spec(const calve_spec *spec,
     return NULL;
 }
 
+/* A field of the current spec keeps its id when it is renamed. */
+static const calve_partition_field *find_known(const calve_metadata *base,
+                                               const calve_partition_field *field) {
+    calve_partition_field unnamed = {.source_id = field->source_id, .transform = field->transform};
+    const calve_partition_field *known = find_in_spec(base->spec, field);
+    if (!known) known = find_in_spec(base->spec, &unnamed);
+    for (size_t i = 0; !known && i < base->spec_count; i++) known = find_in_spec(&base->specs[i], field);
+    return known;
+}
+
 /* The spec's "Partitioning": v1 numbers the fields by their place, and later versions reuse an equal one's
  * id. */
 static calve_status number_fields(calve_partition_field *fields, size_t count, calve_arena *arena,
@@ -159,16 +169,12 @@ static calve_status number_fields(calve_partition_field *fields, size_t count, c
         if (field->transform.kind == CALVE_UNKNOWN_TRANSFORM)
             return calve_error_set(err, CALVE_UNSUPPORTED,
                                    "cannot change a partition spec that has an unknown transform");
-        const calve_partition_field *known = NULL;
-        if (base->format_version > 1) {
-            known = find_in_spec(base->spec, field);
-            for (size_t s = 0; !known && s < base->spec_count; s++)
-                known = find_in_spec(&base->specs[s], field);
-            for (size_t j = 0; known && j < i; j++)
-                if (fields[j].id == known->id) known = NULL;
-        }
+        const calve_partition_field *known = base->format_version > 1 ? find_known(base, field) : NULL;
+        for (size_t j = 0; known && j < i; j++)
+            if (fields[j].id == known->id) known = NULL;
         if (known) {
-            *field = *known;
+            field->id = known->id;
+            if (!field->name) field->name = known->name;
             continue;
         }
         if (!field->name)
