@@ -61,7 +61,8 @@ def instant(value, kind):
     cycles, days = divmod(days, 146097)  # the calendar repeats every 400 years, and Python's ends in 9999
     day = date(1970, 1, 1) + timedelta(days)
     year = day.year + 400 * cycles
-    return f"{'+' * (year > 9999)}{year:04}-{day:%m-%d}T{clock(nanos, 9 if kind.unit == 'ns' else 6)}{'+00:00' if kind.tz else ''}"
+    time = clock(nanos, 9 if kind.unit == "ns" else 6) + ("+00:00" if kind.tz else "")
+    return f"{'+' * (year > 9999)}{year:04}-{day:%m-%d}T{time}"
 
 
 class Real:
@@ -340,7 +341,7 @@ def test_an_encrypted_file_is_refused_by_name(run, tmp_path):
 
 
 def failures(run, tmp_path, variants, *options):
-    """Reads each variant, and gives the numbers of those that failed. Nothing but clear errors may come out."""
+    """The numbers of the variants that fail to read. Each must fail with one line that names it."""
     paths = [tmp_path / f"{number}.parquet" for number in range(len(variants))]
     for path, content in zip(paths, variants, strict=True):
         path.write_bytes(content)

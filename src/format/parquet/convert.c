@@ -253,6 +253,21 @@ static inline bool load_decimal(uint8_t *out, calve_bytes from) {
     return true;
 }
 
+static bool load_decimals(uint8_t *out, const uint8_t *from, size_t width, size_t count) {
+    /* Where 16 bytes can be loaded, an arithmetic shift drops those of the next value and extends the sign.
+     */
+    size_t i = 0;
+    for (; width <= 16 && i * width + 16 <= count * width; i++) {
+        const uint8_t *at = from + i * width;
+        calve_uint128 bits = (calve_uint128)calve_load_be64(at) << 64 | calve_load_be64(at + 8);
+        calve_int128 value = (calve_int128)bits >> (128 - 8 * width);
+        memcpy(out + 16 * i, &value, sizeof value);
+    }
+    for (; i < count; i++)
+        if (!load_decimal(out + 16 * i, (calve_bytes){from + i * width, width})) return false;
+    return true;
+}
+
 static calve_status check_digits(const uint8_t *decimals, const calve_pq_conversion *c, size_t count,
                                  calve_error *err) {
     for (size_t i = 0; c->narrows && i < count; i++) {
@@ -303,9 +318,7 @@ calve_status calve_pq_convert(uint8_t *out, const calve_pq_conversion *c, const 
     case CALVE_PQ_WIDEN_INTEGER: widen_integers(out, c, from, count); break;
     case CALVE_PQ_WIDEN_FLOAT: widen_floats(out, from, count); break;
     case CALVE_PQ_BIG_ENDIAN_DECIMAL:
-        for (size_t i = 0; i < count; i++)
-            if (!load_decimal(out + 16 * i, (calve_bytes){from + i * c->from_width, c->from_width}))
-                return out_of_range(c, err);
+        if (!load_decimals(out, from, c->from_width, count)) return out_of_range(c, err);
         break;
     case CALVE_PQ_RESCALE_TIME: return rescale(out, c, from, count, err);
     case CALVE_PQ_FROM_INT96: return from_int96(out, c, from, count, err);

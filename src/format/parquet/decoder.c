@@ -1,6 +1,7 @@
 /* decoder.c: the value encodings of Encodings.md. PLAIN values are handed out where they lie. */
 #include "format/parquet/decoder.h"
 
+#include "column/append.h"
 #include "format/parquet/unpack.h"
 
 static const char *encoding_name(int32_t encoding) {
@@ -133,7 +134,7 @@ static calve_status read_prefixed(calve_bytes *out, calve_pq_decoder *d, size_t 
     uint8_t *previous = scratch->data, *to = previous + d->previous_size;
     for (size_t i = 0; i < count; i++) {
         memcpy(to, previous, prefixes[i]);
-        calve_copy_short(to + prefixes[i], out[i].data, out[i].size);
+        calve_copy_with_slack(to + prefixes[i], out[i].data, out[i].size);
         out[i] = (calve_bytes){to, prefixes[i] + out[i].size};
         previous = to;
         to += out[i].size;

@@ -86,6 +86,8 @@ static calve_status index_row_groups(calve_pq_file *f, calve_error *err) {
         if (group->column_count != f->tree.root.leaf_count)
             return calve_error_set(err, CALVE_CORRUPT, "row group %zu has %zu columns, and the schema %zu", g,
                                    group->column_count, f->tree.root.leaf_count);
+        if (group->num_rows && group->column_count == 0)
+            return calve_error_set(err, CALVE_CORRUPT, "row group %zu has rows but no columns", g);
         for (size_t i = 0; i < group->column_count; i++) {
             const calve_pq_node *leaf = f->tree.leaves[i];
             calve_status st = check_chunk(f, &group->columns[i], leaf, group->num_rows, err);

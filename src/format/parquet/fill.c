@@ -2,6 +2,7 @@
  * place if there are NULLs. So no loop over values tests for a mask, a NULL or a type. */
 #include "format/parquet/fill.h"
 
+#include "column/append.h"
 #include "format/parquet/unpack.h"
 
 /* Which of the decoder's next `stored` values to append. */
@@ -90,7 +91,7 @@ static calve_status put_entries(int32_t *ends, calve_buf *bytes, const calve_pq_
         for (size_t i = 0; i < s.count; i++) {
             const int32_t *entry = offsets + indices[i];
             size_t start = (uint32_t)entry[0], size = (uint32_t)entry[1] - start;
-            calve_copy_short(to + end, entries + start, size);
+            calve_copy_with_slack(to + end, entries + start, size);
             ends[i] = (int32_t)(end += size);
         }
     }
@@ -108,7 +109,7 @@ static calve_status put_bytes(int32_t *ends, calve_buf *bytes, calve_pq_decoder 
     uint8_t *to = bytes->data;
     size_t end = bytes->size;
     for (size_t i = 0; i < s.count; i++) {
-        calve_copy_short(to + end, values[i].data, values[i].size);
+        calve_copy_with_slack(to + end, values[i].data, values[i].size);
         ends[i] = (int32_t)(end += values[i].size);
     }
     bytes->size = end;

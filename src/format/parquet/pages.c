@@ -69,6 +69,10 @@ static calve_status slide(calve_bytes *out, calve_pq_pages *p, uint64_t offset, 
     return CALVE_OK;
 }
 
+static bool is_data_page(const calve_pq_page_header *h) {
+    return h->type == CALVE_PQ_DATA_PAGE || h->type == CALVE_PQ_DATA_PAGE_V2;
+}
+
 static calve_status read_header(calve_pq_raw_page *out, calve_pq_pages *p, uint64_t offset,
                                 calve_error *err) {
     /* A header does not tell its own length, so a parse that fails is tried again on more bytes. */
@@ -91,7 +95,8 @@ static calve_status read_header(calve_pq_raw_page *out, calve_pq_pages *p, uint6
                                offset);
 
     const calve_pq_column_meta *meta = calve_pq_file_chunk(p->file, p->group, p->leaf)->meta;
-    if (h->uncompressed_page_size > MODEST_PAGE && h->uncompressed_page_size > meta->total_uncompressed_size)
+    bool too_large = h->uncompressed_page_size > CALVE_MAX(MODEST_PAGE, meta->total_uncompressed_size);
+    if (too_large || (is_data_page(h) && h->num_values > meta->num_values))
         return calve_error_set(err, CALVE_CORRUPT, "the page at byte %" PRIu64 " outgrows its chunk", offset);
     return CALVE_OK;
 }
@@ -122,9 +127,8 @@ calve_status calve_pq_pages_next(calve_pq_raw_page *out, calve_pq_pages *p, calv
     while (p->next < p->end && p->next_row < p->row_count) {
         CALVE_TRY(read_header(out, p, p->next, err));
         p->next += out->range.size;
-        int32_t type = out->header.type;
-        if (type == CALVE_PQ_DATA_PAGE || type == CALVE_PQ_DATA_PAGE_V2) return place_page(out, p, err);
-        if (type == CALVE_PQ_DICTIONARY_PAGE && out->range.offset != p->start)
+        if (is_data_page(&out->header)) return place_page(out, p, err);
+        if (out->header.type == CALVE_PQ_DICTIONARY_PAGE && out->range.offset != p->start)
             return calve_error_set(err, CALVE_CORRUPT, "a dictionary page is not the first of its chunk");
     }
     *out = (calve_pq_raw_page){0};

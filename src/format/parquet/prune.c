@@ -89,7 +89,7 @@ static void find_source(witness *w, const calve_pq_file *file, const calve_type 
         node = child;
         schema = at->type;
     }
-    if (node->shape != CALVE_PQ_SHAPE_LEAF || !node->type) return;
+    if (node->shape != CALVE_PQ_SHAPE_LEAF || !node->type || node->type->kind == CALVE_UNKNOWN) return;
     if (!calve_pq_conversion_find(&w->conversion, node, field->type, false)) return;
     w->leaf = node;
     judge_bounds(w, &file->footer);

@@ -4,9 +4,7 @@
 
 #include "base/cpu.h"
 #include "base/cursor.h"
-
-/* Inlined into a switch on the width, so that each memcpy becomes one move. */
-#define SPECIALISED static inline __attribute__((always_inline))
+#include "column/append.h"
 
 enum { WIDEST_IN_ONE_LOAD = 57 }; /* 64 bits, less the 7 that may precede a value in its first byte */
 
@@ -147,8 +145,8 @@ uint32_t calve_largest32(const uint32_t *values, size_t count) {
     return largest;
 }
 
-SPECIALISED void gather(uint8_t *out, const uint8_t *table, const uint32_t *indices, size_t i, size_t count,
-                        size_t width) {
+CALVE_SPECIALISED void gather(uint8_t *out, const uint8_t *table, const uint32_t *indices, size_t i,
+                              size_t count, size_t width) {
     for (; i < count; i++) memmove(out + i * width, table + indices[i] * width, width);
 }
 
@@ -176,8 +174,8 @@ void calve_mask_by_index(uint8_t *mask, const uint8_t *verdicts, const uint32_t 
 }
 
 /* NULLs fall unpredictably, so there is no branch on them. It stops where values are already in place. */
-SPECIALISED void spread_words(uint8_t *values, size_t dense, const uint8_t *valid, size_t count,
-                              size_t width) {
+CALVE_SPECIALISED void spread_words(uint8_t *values, size_t dense, const uint8_t *valid, size_t count,
+                                    size_t width) {
     while (count > dense) {
         uint64_t word = 0;
         dense -= valid[--count];
@@ -187,8 +185,8 @@ SPECIALISED void spread_words(uint8_t *values, size_t dense, const uint8_t *vali
     }
 }
 
-SPECIALISED void spread_wide(uint8_t *values, size_t dense, const uint8_t *valid, size_t count,
-                             size_t width) {
+CALVE_SPECIALISED void spread_wide(uint8_t *values, size_t dense, const uint8_t *valid, size_t count,
+                                   size_t width) {
     while (count > dense) {
         uint8_t *to = values + --count * width;
         if (valid[count])
@@ -208,8 +206,8 @@ void calve_spread(void *values, size_t dense, const uint8_t *valid, size_t count
     }
 }
 
-SPECIALISED void unsplit(uint8_t *restrict out, const uint8_t *restrict streams, size_t stride, size_t count,
-                         size_t width) {
+CALVE_SPECIALISED void unsplit(uint8_t *restrict out, const uint8_t *restrict streams, size_t stride,
+                               size_t count, size_t width) {
     for (size_t i = 0; i < count; i++)
         for (size_t k = 0; k < width; k++) out[i * width + k] = streams[k * stride + i];
 }

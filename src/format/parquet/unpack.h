@@ -28,10 +28,4 @@ void calve_spread(void *values, size_t dense, const uint8_t *valid, size_t count
 /* Joins values whose k-th bytes start at streams + k * stride. */
 void calve_unsplit(uint8_t *out, const uint8_t *streams, size_t stride, size_t count, size_t width);
 
-/* memcpy for strings that are mostly short. It reads and writes up to 32 bytes whatever the size. */
-static inline void calve_copy_short(uint8_t *to, const uint8_t *from, size_t size) {
-    memcpy(to, from, 32);
-    if (size > 32) memcpy(to + 32, from + 32, size - 32);
-}
-
 #endif
