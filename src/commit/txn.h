@@ -47,7 +47,7 @@ CALVE_MUST_USE calve_status calve_txn_commit(calve_txn *txn, calve_error *err);
 typedef struct calve_backoff {
     int64_t attempts, started_ms;
 } calve_backoff;
-/* Waits before the next attempt, or gives CALVE_CONFLICT, adding to the message in `err`, if there is none.
+/* Waits before the next attempt, or gives CALVE_CONFLICT, leaving `err` as it is, if there is none.
  */
 CALVE_MUST_USE calve_status calve_backoff_wait(calve_backoff *backoff, const calve_view *view,
                                                calve_error *err);

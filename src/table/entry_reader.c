@@ -138,6 +138,18 @@ calve_status calve_entry_reader_until(calve_entry_reader *reader, uint64_t end, 
     return refill(reader, CALVE_MIN(end, reader->end), SIZE_MAX, err);
 }
 
+calve_status calve_entry_reader_mask(calve_buf *mask, const calve_entry_reader *reader,
+                                     const calve_bitset *rows, calve_error *err) {
+    size_t count = reader->positions.count;
+    const uint64_t *positions = reader->positions.items;
+    CALVE_TRY(calve_buf_resize(mask, count, err));
+    if (count && positions[count - 1] - positions[0] == count - 1)
+        calve_bitset_to_mask(mask->data, rows, positions[0], count);
+    else
+        for (size_t i = 0; i < count; i++) mask->data[i] = calve_bitset_get(rows, positions[i]);
+    return CALVE_OK;
+}
+
 calve_status calve_read_each(const calve_env *env, const calve_read_request *request, calve_visit_fn visit,
                              void *context, calve_error *err) {
     calve_entry_reader reader;

@@ -38,6 +38,9 @@ CALVE_MUST_USE calve_status calve_entry_reader_next(calve_entry_reader *reader, 
 /* Refills `batch` with the chosen rows before the position `end`, however many they are. */
 CALVE_MUST_USE calve_status calve_entry_reader_until(calve_entry_reader *reader, uint64_t end,
                                                      calve_error *err);
+/* Fills `mask` with whether each of the batch's rows is in `rows`. It needs the positions. */
+CALVE_MUST_USE calve_status calve_entry_reader_mask(calve_buf *mask, const calve_entry_reader *reader,
+                                                    const calve_bitset *rows, calve_error *err);
 void calve_entry_reader_free(calve_entry_reader *reader);
 
 /* Calls `visit` after each refill. */

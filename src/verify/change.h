@@ -17,6 +17,7 @@ typedef struct calve_touch {
     /* The live rows that the statement deletes or updates. Every other live row must survive unchanged. */
     calve_bitset retired;
     bool removed; /* it leaves the table; otherwise new delete files mask the retired rows */
+    bool emptied; /* it leaves with no survivor */
 
     /* Set when its survivors were spliced into one new file, in their order. */
     const calve_entry *spliced;

@@ -26,10 +26,7 @@ typedef struct {
 static calve_status expect_batch(void *context, calve_entry_reader *reader, calve_error *err) {
     comparison *c = context;
     if (!c->touch->updated_in_place) return c->visit(c->context, &reader->batch, 0, err);
-    CALVE_TRY(calve_buf_resize(&c->updated, reader->batch.length, err));
-    /* An update in place keeps every row, so the positions have no gaps. */
-    calve_bitset_to_mask(c->updated.data, &c->touch->retired, reader->next - reader->batch.length,
-                         reader->batch.length);
+    CALVE_TRY(calve_entry_reader_mask(&c->updated, reader, &c->touch->retired, err));
     calve_column_clear(&c->expected);
     CALVE_TRY(calve_assign(&c->expected, c->assigner, &reader->batch, c->updated.data, err));
     return c->visit(c->context, &c->expected, 0, err);
@@ -46,6 +43,7 @@ static calve_status expect(comparison *c, const calve_type *columns, calve_batch
     c->context = context;
     if (c->touch->updated_in_place) {
         CALVE_TRY(calve_update_inputs(&request.projection, &c->arena, schema, columns, change->values, err));
+        request.positions = true;
         CALVE_TRY(calve_column_init(&c->expected, columns, err));
         calve_assigner_free(c->assigner);
         CALVE_TRY(calve_assigner_new(&c->assigner, columns, schema, change->values, err));
@@ -73,8 +71,6 @@ static calve_status compare(comparison *c, calve_verify_level level, calve_error
     if (c->result->row_count != due)
         return calve_error_set(err, CALVE_VERIFY_FAILED, "it has %" PRIu64 " rows in place of %" PRIu64,
                                c->result->row_count, due);
-    if (touch->updated_in_place && due != c->kept->size)
-        return calve_error_set(err, CALVE_VERIFY_FAILED, "it was updated in place, but has deleted rows");
     if (!calve_bytes_equal(entry->partition_key, touch->file->partition_key))
         return calve_error_set(err, CALVE_VERIFY_FAILED, "it is recorded in another partition");
     CALVE_TRY(calve_splice_check(touch->witness, c->source, c->result, c->kept, entry->metrics,

@@ -1,0 +1,186 @@
+/* validate.c: compares the files of the snapshot that was read with those of the head.
+ *
+ * Labels such as "append" are not trusted, and the statement's filter is never held against a delete file: a
+ * rewrite copies the rows that do not match, so any new delete that applies to its source must stop it. */
+#include "commit/validate.h"
+
+#include "scan/delete_index.h"
+#include "table/diff.h"
+
+static calve_status conflict(calve_error *err, const char *what, const char *path) {
+    return calve_error_set(err, CALVE_CONFLICT, "a concurrent commit %s%s", what, path);
+}
+
+static bool has_scoped_keys(const calve_change *change) {
+    for (size_t i = 0; i < change->added.count; i++) {
+        const calve_entry *entry = change->added.items[i];
+        if (entry->content == CALVE_EQUALITY_DELETES && !calve_delete_is_global(change->view.metadata, entry))
+            return true;
+    }
+    return false;
+}
+
+/* It read nothing, so it means the same on any table: an append, or an upsert by key. */
+static bool is_blind(const calve_change *change) {
+    return !change->touches.count && !change->removed_deletes.count && !change->isolation.against_new_rows &&
+           !change->isolation.against_deletes && !has_scoped_keys(change);
+}
+
+static bool same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static calve_status check_table(const calve_change *change, const calve_metadata *now, calve_error *err) {
+    const calve_metadata *then = change->view.metadata;
+    const calve_ref *ref = calve_metadata_ref(now, change->branch);
+    if (now->format_version != then->format_version) return conflict(err, "upgraded the table", "");
+    if (now->schema->id != then->schema->id) return conflict(err, "changed the schema", "");
+    if (ref ? ref->is_tag : strcmp(change->branch, "main") != 0)
+        return conflict(err, "dropped the branch ", change->branch);
+    for (size_t i = 0; i < change->added.count; i++) {
+        const calve_spec *was = calve_metadata_spec(then, change->added.items[i]->spec_id),
+                         *is = calve_metadata_spec(now, was->id);
+        if (!is || is->field_count != was->field_count) return conflict(err, "changed the partitioning", "");
+    }
+    if (now->spec->id != then->spec->id && has_scoped_keys(change))
+        return conflict(err, "changed the partitioning", "");
+    for (size_t i = 0; i < change->properties.count; i++) {
+        const char *key = change->properties.items[i].key;
+        if (!same_text(calve_props_get(&then->properties, key, NULL),
+                       calve_props_get(&now->properties, key, NULL)))
+            return conflict(err, "set the property ", key);
+    }
+    return CALVE_OK;
+}
+
+/* Rows that keep their sequence number stay within reach of a newer equality delete, provided that they keep
+ * its partition too. The schema is unchanged, so they keep its key columns unless those were dropped. */
+static bool keeps_applying(const calve_change *change, bool keeps_sequence, const calve_entry *delete,
+                           const calve_entry *data) {
+    const calve_metadata *metadata = change->view.metadata;
+    if (!keeps_sequence || delete->content != CALVE_EQUALITY_DELETES) return false;
+    for (size_t i = 0; i < delete->equality_id_count; i++)
+        if (!calve_schema_find(metadata->schema->type, delete->equality_ids[i], NULL)) return false;
+    return calve_delete_is_global(metadata, delete) || data->spec_id == metadata->spec->id;
+}
+
+static bool all_keep_sequence(const calve_change *change) {
+    for (size_t i = 0; i < change->added.count; i++)
+        if (change->added.items[i]->content == CALVE_DATA &&
+            change->added.items[i]->sequence == CALVE_UNASSIGNED)
+            return false;
+    return change->keeps_rows;
+}
+
+static bool is_harmless(const calve_change *change, bool keeps_sequence, const calve_touch *touch,
+                        const calve_entry *delete) {
+    if (change->isolation.against_deletes) return false;
+    if (touch->removed) return touch->emptied || keeps_applying(change, keeps_sequence, delete, touch->file);
+    /* Deleting a row twice does no harm, but a file may have only one vector. */
+    return !calve_entry_is_vector(delete);
+}
+
+static calve_status collect_deletes(calve_entries *out, const calve_entries *from, calve_error *err) {
+    for (size_t i = 0; i < from->count; i++)
+        if (from->items[i]->content != CALVE_DATA) CALVE_TRY(CALVE_VEC_PUSH(out, from->items[i], err));
+    return CALVE_OK;
+}
+
+/* No delete that came, or went as after a rollback, changes the live rows of a file that the change builds
+ * on. */
+static calve_status check_touched_files(const calve_change *change, const calve_view *view,
+                                        const calve_entries *from, bool came, calve_error *err) {
+    calve_entries deletes = {0}, applicable = {0};
+    calve_delete_index index = {0};
+    bool keeps_sequence = all_keep_sequence(change);
+    calve_status st;
+    CALVE_CHECK(collect_deletes(&deletes, from, err));
+    CALVE_CHECK(calve_delete_index_build(&index, view, &deletes, err));
+    for (size_t i = 0; deletes.count && i < change->touches.count; i++) {
+        const calve_touch *touch = change->touches.items[i];
+        CALVE_CHECK(calve_deletes_for(&applicable, &index, touch->file, err));
+        for (size_t k = 0; k < applicable.count; k++)
+            if (!came || !is_harmless(change, keeps_sequence, touch, applicable.items[k]))
+                CALVE_CHECK(
+                    conflict(err, came ? "deleted rows of " : "changed the deletes of ", touch->file->path));
+    }
+done:
+    calve_delete_index_free(&index);
+    CALVE_VEC_FREE(&deletes);
+    CALVE_VEC_FREE(&applicable);
+    return st;
+}
+
+static calve_status check_still_there(const calve_change *change, const calve_diff *diff, calve_error *err) {
+    calve_map gone = {0};
+    calve_status st = CALVE_OK;
+    for (size_t i = 0; i < diff->removed.count; i++)
+        CALVE_CHECK(calve_entry_map_put(&gone, diff->removed.items[i], diff, err));
+    for (size_t i = 0; i < diff->kept_before.count; i++)
+        if (diff->kept_before.items[i]->sequence != diff->kept_after.items[i]->sequence)
+            CALVE_CHECK(calve_entry_map_put(&gone, diff->kept_before.items[i], diff, err));
+    for (size_t i = 0; i < change->touches.count; i++)
+        if (calve_entry_map_get(&gone, change->touches.items[i]->file))
+            CALVE_CHECK(conflict(err, "removed ", change->touches.items[i]->file->path));
+    for (size_t i = 0; i < change->removed_deletes.count; i++)
+        if (calve_entry_map_get(&gone, change->removed_deletes.items[i]))
+            CALVE_CHECK(conflict(err, "removed ", change->removed_deletes.items[i]->path));
+done:
+    calve_map_free(&gone);
+    return st;
+}
+
+static calve_status check_new_data(const calve_change *change, const calve_view *view, const calve_diff *diff,
+                                   calve_error *err) {
+    calve_delete_index leaving;
+    calve_entries needed = {0};
+    bool scoped_keys = has_scoped_keys(change);
+    calve_status st;
+    CALVE_CHECK(calve_delete_index_build(&leaving, view, &change->removed_deletes, err));
+    for (size_t i = 0; i < diff->added.count; i++) {
+        const calve_entry *entry = diff->added.items[i];
+        if (entry->content != CALVE_DATA) continue;
+        if (change->isolation.against_new_rows &&
+            (calve_entry_outcomes(change->isolation.scope, view->metadata, entry, false) & CALVE_MAY_TRUE))
+            CALVE_CHECK(conflict(err, "added rows that may match, in ", entry->path));
+        if (scoped_keys && entry->spec_id != change->view.metadata->spec->id)
+            CALVE_CHECK(conflict(err, "added rows under another partitioning, in ", entry->path));
+        CALVE_CHECK(calve_deletes_for(&needed, &leaving, entry, err));
+        if (needed.count) CALVE_CHECK(conflict(err, "added a file that still needs ", needed.items[0]->path));
+    }
+done:
+    calve_delete_index_free(&leaving);
+    CALVE_VEC_FREE(&needed);
+    return st;
+}
+
+/* Row ids are given to an upgraded table's files by its first v3 commit. Copies made before that have none.
+ */
+static calve_status check_row_ids(const calve_change *change, const calve_snapshot *head, calve_error *err) {
+    if (change->view.metadata->format_version < 3 || !change->read || !head || head->first_row_id < 0)
+        return CALVE_OK;
+    for (size_t i = 0; i < change->touches.count; i++)
+        if (change->touches.items[i]->file->first_row_id == CALVE_UNASSIGNED)
+            return conflict(err, "gave row ids to ", change->touches.items[i]->file->path);
+    return CALVE_OK;
+}
+
+calve_status calve_validate(const calve_change *change, const calve_view *view, calve_error *err) {
+    CALVE_TRY(check_table(change, view->metadata, err));
+    const calve_snapshot *head = calve_metadata_head(view->metadata, change->branch), *read = change->read;
+    bool unmoved = head && read ? head->id == read->id && same_text(head->manifest_list, read->manifest_list)
+                                : head == read;
+    if (unmoved || is_blind(change)) return CALVE_OK;
+    if (read && !(head && calve_metadata_is_ancestor(view->metadata, read->id, head)))
+        return conflict(err, "rolled back or expired the snapshot that was read", "");
+    CALVE_TRY(check_row_ids(change, head, err));
+
+    calve_diff diff;
+    calve_status st = calve_diff_snapshots(&diff, view, read, head, err);
+    if (st == CALVE_OK) st = check_still_there(change, &diff, err);
+    if (st == CALVE_OK) st = check_touched_files(change, view, &diff.added, true, err);
+    if (st == CALVE_OK) st = check_touched_files(change, view, &diff.removed, false, err);
+    if (st == CALVE_OK) st = check_new_data(change, view, &diff, err);
+    calve_diff_free(&diff);
+    return st;
+}
