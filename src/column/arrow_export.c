@@ -169,7 +169,7 @@ static calve_status move_buffer(const void **out, calve_buf *buf, calve_error *e
     void *data = buf->capacity / 2 > buf->size + 1024 ? calve_realloc(buf->data, buf->size) : buf->data;
     CALVE_TRY(calve_allocated(*out = data, err));
     *buf = (calve_buf){0};
-    return calve_buf_reserve(buf, 0, err);
+    return calve_buf_reserve(buf, sizeof(int32_t), err); /* an empty column still has one offset */
 }
 
 /* `excused` is how many NULLs a required field has only because its parent is NULL. Arrow's writers refuse

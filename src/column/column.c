@@ -225,6 +225,8 @@ static bool values_are_sound(const calve_column *column) {
 bool calve_column_is_sound(const calve_column *column) {
     const calve_type *type = column->type;
     if (!type || !column->values.data || column->child_count != type->field_count) return false;
+    if (column->values.size > column->values.capacity || column->offsets.size > column->offsets.capacity)
+        return false;
     if (column->valid.size && column->valid.size != column->length) return false;
     if (!all_below(column->valid.data, column->valid.size, 2)) return false;
     if (!(calve_type_has_offsets(type) ? offsets_are_sound(column) : values_are_sound(column))) return false;

@@ -322,6 +322,8 @@ TEST(exporting_moves_values_and_a_child_outlives_its_parent) {
     struct ArrowArray array;
     CHECK_OK(calve_arrow_export_batch(&array, &from, E));
     expect_tidy(&from, 0);
+    CHECK_OK(calve_column_append_masked(&from, &other, NULL, E));
+    expect_tidy(&from, ROWS);
     struct ArrowArray child = *array.children[CALVE_LONG];
     array.children[CALVE_LONG]->release = NULL;
     array.release(&array);
