@@ -41,11 +41,16 @@ typedef struct calve_expr {
     const calve_type *type;
     size_t arg_count;
     const struct calve_expr *const *args;
-    calve_value value;  /* literal */
-    int32_t field_id;   /* column */
-    const char *name;   /* column, field, call; for a cast, the column that receives it or NULL */
-    const void *detail; /* what the evaluator prepared */
+    calve_value value;      /* literal */
+    int32_t field_id;       /* column */
+    const char *name;       /* column, field, call; for a cast, the column that receives it or NULL */
+    const void *detail;     /* what the evaluator prepared */
+    uint32_t depth, weight; /* its levels, and its nodes with shared ones counted at each use */
+    bool constant;          /* it reads no column; unless it is a literal, computing it fails */
+    bool fallible;
 } calve_expr;
+
+enum { CALVE_EXPR_MAX_DEPTH = 1000, CALVE_EXPR_MAX_WEIGHT = 250000 };
 
 /* What building needs. */
 typedef struct calve_expr_builder {
@@ -55,7 +60,8 @@ typedef struct calve_expr_builder {
 } calve_expr_builder;
 
 /* Builders check types, add the casts that Spark would, and fold constants. A comparison of a column with a
- * constant casts the constant where that is exact, so that statistics still apply. */
+ * constant casts the constant where that is exact, so that statistics still apply. A constant that cannot be
+ * computed, such as 1 / 0, is built all the same, and fails when a row reaches it. */
 CALVE_MUST_USE calve_status calve_expr_literal(const calve_expr **out, const calve_expr_builder *b,
                                                const calve_type *type, const calve_value *value,
                                                calve_error *err);
@@ -77,8 +83,8 @@ CALVE_MUST_USE calve_status calve_expr_apply(const calve_expr **out, const calve
 CALVE_MUST_USE calve_status calve_expr_call(const calve_expr **out, const calve_expr_builder *b,
                                             const char *function, const calve_expr *const *args, size_t count,
                                             calve_error *err);
-/* value IN (keys), as a subquery gives them: one column, or a struct on both sides. It takes the contents of
- * `keys`. */
+/* value IN (keys), as a subquery gives them: one column, or a struct on both sides, whose NULL fields are
+ * unknowns. It takes the contents of `keys`. */
 CALVE_MUST_USE calve_status calve_expr_in_column(const calve_expr **out, const calve_expr_builder *b,
                                                  const calve_expr *value, calve_column *keys,
                                                  calve_error *err);
