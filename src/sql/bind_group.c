@@ -1,0 +1,210 @@
+/* bind_group.c: GROUP BY and aggregates. Above the grouping, each key and each aggregate is a column. */
+#include "sql/binder.h"
+
+typedef struct {
+    const char *name;
+    calve_aggregate_kind kind;
+    bool takes_boolean;
+} aggregate_function;
+
+static const aggregate_function *find_function(const calve_ast_expr *tree) {
+    static const aggregate_function functions[] = {
+        {"count", CALVE_AGGREGATE_COUNT},     {"count_if", CALVE_AGGREGATE_COUNT, true},
+        {"sum", CALVE_AGGREGATE_SUM},         {"avg", CALVE_AGGREGATE_AVG},
+        {"mean", CALVE_AGGREGATE_AVG},        {"min", CALVE_AGGREGATE_MIN},
+        {"max", CALVE_AGGREGATE_MAX},         {"bool_and", CALVE_AGGREGATE_MIN, true},
+        {"every", CALVE_AGGREGATE_MIN, true}, {"bool_or", CALVE_AGGREGATE_MAX, true},
+    };
+    for (size_t i = 0; tree->kind == CALVE_AST_CALL && i < CALVE_COUNT(functions); i++)
+        if (strcmp(tree->word, functions[i].name) == 0) return &functions[i];
+    return NULL;
+}
+
+bool calve_ast_is_aggregate(const calve_ast_expr *tree) {
+    return find_function(tree) != NULL;
+}
+
+bool calve_ast_has_aggregate(const calve_ast_expr *tree) {
+    for (size_t i = 0; i < tree->args.count; i++)
+        if (calve_ast_has_aggregate(tree->args.items[i])) return true;
+    return calve_ast_is_aggregate(tree);
+}
+
+static bool is_name(const calve_ast_expr *tree) {
+    return tree->kind == CALVE_AST_NAME || tree->kind == CALVE_AST_COLUMN;
+}
+
+/* The id of the column that a name means below the grouping, or CALVE_NO_ID. */
+static int32_t column_id(const calve_scope *scope, const calve_ast_expr *tree) {
+    if (tree->kind == CALVE_AST_COLUMN) return tree->field->id;
+    size_t rest;
+    const calve_field *field = calve_relation_find(&rest, scope->relations[0], &tree->name);
+    for (; field && rest < tree->name.parts.count; rest++)
+        field = calve_schema_child(field->type, tree->name.parts.items[rest]);
+    return field ? field->id : CALVE_NO_ID;
+}
+
+static bool same_word(const char *x, const char *y) {
+    return x && y ? strcmp(x, y) == 0 : x == y;
+}
+
+static bool same_node(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y) {
+    switch (x->kind) {
+    case CALVE_AST_LITERAL:
+        return calve_type_equal(x->type, y->type) && calve_value_compare(x->type, &x->value, &y->value) == 0;
+    case CALVE_AST_INTERVAL:
+        return x->interval.months == y->interval.months && x->interval.days == y->interval.days &&
+               x->interval.micros == y->interval.micros && x->interval.has_time == y->interval.has_time;
+    case CALVE_AST_PARAMETER:
+    case CALVE_AST_FIELD: return same_word(x->word, y->word) && x->index == y->index;
+    case CALVE_AST_OPERATOR: return x->op == y->op;
+    case CALVE_AST_CAST: return x->rule == y->rule && calve_type_equal(x->type, y->type);
+    case CALVE_AST_CALL:
+        return same_word(x->word, y->word) && x->distinct == y->distinct &&
+               (x->filter && y->filter ? calve_bind_same(scope, x->filter, y->filter)
+                                       : x->filter == y->filter);
+    default: return false;
+    }
+}
+
+bool calve_bind_same(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y) {
+    if (x == y) return true;
+    if (x->kind == CALVE_AST_NAME && scope->outputs_first && x->name.parts.count == 1) {
+        const calve_output *output = calve_scope_output(scope, &x->name);
+        if (output)
+            return calve_bind_same(&(calve_scope){.relations = {scope->relations[0]}}, output->tree, y);
+    }
+    if (is_name(x) && is_name(y)) {
+        int32_t id = column_id(scope, x);
+        return id != CALVE_NO_ID && id == column_id(scope, y);
+    }
+    if (x->kind != y->kind || x->args.count != y->args.count || !same_node(scope, x, y)) return false;
+    for (size_t i = 0; i < x->args.count; i++)
+        if (!calve_bind_same(scope, x->args.items[i], y->args.items[i])) return false;
+    return true;
+}
+
+static calve_status add_column(calve_groups *groups, calve_binder *b, calve_group_column column) {
+    const calve_type *wrapper;
+    CALVE_TRY(calve_bind_schema(&wrapper, b, &column.field, 1));
+    column.field = wrapper->fields[0];
+    return CALVE_VEC_PUSH(&groups->columns, column, b->err);
+}
+
+calve_status calve_bind_key(calve_groups *groups, calve_binder *b, calve_scope *scope,
+                            const calve_ast_expr *tree) {
+    calve_group_column column = {.tree = tree};
+    CALVE_TRY(calve_bind_expr(&column.key, b, scope, tree));
+    column.field =
+        (calve_field){.name = column.key->name ? column.key->name : "key", .type = column.key->type};
+    groups->key_count++;
+    return add_column(groups, b, column);
+}
+
+/* CASE WHEN condition THEN value END: aggregates skip NULL, so this is all that a filter needs. */
+static calve_status only_if(const calve_expr **value, calve_binder *b, const calve_expr *condition) {
+    return calve_bind_apply(value, b, CALVE_OP_CASE, condition, *value);
+}
+
+/* count(a, b) counts the rows in which neither is NULL. */
+static calve_status bind_tuple(const calve_expr **out, calve_binder *b, calve_scope *scope,
+                               const calve_ast_exprs *trees) {
+    const calve_expr **values, **tests, *all;
+    CALVE_TRY(CALVE_BIND_NEW(b, values, trees->count));
+    CALVE_TRY(CALVE_BIND_NEW(b, tests, trees->count));
+    for (size_t i = 0; i < trees->count; i++) {
+        CALVE_TRY(calve_bind_expr(&values[i], b, scope, trees->items[i]));
+        CALVE_TRY(calve_bind_not_null(&tests[i], b, values[i]));
+    }
+    CALVE_TRY(calve_expr_apply(&all, &b->build, CALVE_OP_AND, tests, trees->count, b->err));
+    CALVE_TRY(calve_expr_call(out, &b->build, "struct", values, trees->count, b->err));
+    return only_if(out, b, all);
+}
+
+static calve_status bind_argument(const calve_expr **out, calve_binder *b, calve_scope *scope,
+                                  const calve_ast_expr *tree, const aggregate_function *function) {
+    bool counts = function->kind == CALVE_AGGREGATE_COUNT;
+    if (counts && !function->takes_boolean && tree->args.count > 1)
+        return bind_tuple(out, b, scope, &tree->args);
+    if (counts && !function->takes_boolean && !tree->args.count) {
+        calve_value one = calve_value_integer(1);
+        return tree->filter ? calve_expr_literal(out, &b->build, calve_type_of(CALVE_INT), &one, b->err)
+                            : CALVE_OK;
+    }
+    if (tree->args.count != 1)
+        return calve_error_set(b->err, CALVE_INVALID, "%s() takes one argument", function->name);
+    if (function->takes_boolean) {
+        scope->clause = function->name;
+        CALVE_TRY(calve_bind_condition(out, b, scope, tree->args.items[0]));
+        return counts ? only_if(out, b, *out) : CALVE_OK;
+    }
+    CALVE_TRY(calve_bind_expr(out, b, scope, tree->args.items[0]));
+    calve_kind kind = (*out)->type->kind;
+    if (function->kind == CALVE_AGGREGATE_SUM || function->kind == CALVE_AGGREGATE_AVG) {
+        if (kind != CALVE_STRING && kind != CALVE_UNKNOWN) return CALVE_OK;
+        return calve_expr_cast(out, &b->build, *out, calve_type_of(CALVE_DOUBLE), CALVE_CAST_EXPLICIT, NULL,
+                               b->err);
+    }
+    return counts ? CALVE_OK : calve_bind_check_ordered(b, (*out)->type, function->name);
+}
+
+calve_status calve_bind_check_ordered(calve_binder *b, const calve_type *type, const char *what) {
+    if (type->kind == CALVE_MAP || (type->kind >= CALVE_GEOMETRY && type->kind <= CALVE_VARIANT))
+        return calve_error_set(b->err, CALVE_INVALID, "%s cannot take %s, which has no order", what,
+                               CALVE_TYPE_NAME(type));
+    for (size_t i = 0; i < type->field_count; i++)
+        CALVE_TRY(calve_bind_check_ordered(b, type->fields[i].type, what));
+    return CALVE_OK;
+}
+
+static calve_status add_aggregate(calve_binder *b, const calve_scope *scope, const calve_ast_expr *tree) {
+    const aggregate_function *function = find_function(tree);
+    calve_scope below = {
+        .relations = {scope->relations[0]}, .clause = "another aggregate", .outer = scope->outer};
+    calve_group_column column = {.tree = tree, .field.name = function->name};
+    column.aggregate = (calve_aggregate){.kind = function->kind, .distinct = tree->distinct};
+    CALVE_TRY(bind_argument(&column.aggregate.argument, b, &below, tree, function));
+    const calve_expr *filter;
+    below.clause = "FILTER";
+    CALVE_TRY(calve_bind_condition(&filter, b, &below, tree->filter));
+    if (filter) CALVE_TRY(only_if(&column.aggregate.argument, b, filter));
+    CALVE_TRY(calve_aggregate_type(&column.field.type, b->arena, &column.aggregate, b->err));
+    return add_column(scope->groups, b, column);
+}
+
+calve_status calve_bind_grouped(const calve_expr **out, calve_binder *b, calve_scope *scope,
+                                const calve_ast_expr *tree) {
+    const calve_groups *groups = scope->groups;
+    bool is_aggregate = calve_ast_is_aggregate(tree);
+    const calve_scope below = {.relations = {scope->relations[0]}};
+    size_t i = 0;
+    while (i < groups->columns.count &&
+           !calve_bind_same(is_aggregate ? &below : scope, tree, groups->columns.items[i].tree))
+        i++;
+    *out = NULL;
+    if (i == groups->columns.count && !is_aggregate) return CALVE_OK;
+    if (i == groups->columns.count) CALVE_TRY(add_aggregate(b, scope, tree));
+    return calve_expr_column(out, &b->build, &groups->columns.items[i].field, b->err);
+}
+
+calve_status calve_bind_aggregation(calve_rows **rows, calve_binder *b, const calve_groups *groups) {
+    size_t count = groups->columns.count, key_count = groups->key_count;
+    const calve_expr **keys;
+    calve_aggregate *aggregates;
+    calve_field *fields;
+    CALVE_TRY(CALVE_BIND_NEW(b, keys, key_count));
+    CALVE_TRY(CALVE_BIND_NEW(b, aggregates, count - key_count));
+    CALVE_TRY(CALVE_BIND_NEW(b, fields, count));
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = groups->columns.items[i].field;
+        if (i < key_count)
+            keys[i] = groups->columns.items[i].key;
+        else
+            aggregates[i - key_count] = groups->columns.items[i].aggregate;
+    }
+    calve_grouping plan = {calve_type_nested(b->arena, CALVE_STRUCT, fields, count), keys, aggregates,
+                           key_count, count - key_count};
+    CALVE_TRY(calve_allocated(plan.schema, b->err));
+    CALVE_TRY(calve_bind_note(b, key_count ? "group by" : "aggregate", keys, key_count));
+    return calve_query_aggregate(rows, b->session->env, &plan, b->err);
+}

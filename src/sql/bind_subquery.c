@@ -1,0 +1,210 @@
+/* bind_subquery.c: a subquery is run while binding, and its result becomes a constant or a set of keys.
+ *
+ * EXISTS (SELECT ... WHERE s.k = t.k AND ...) is t.k IN (SELECT s.k ...), with NULL keys matching nothing. */
+#include "sql/binder.h"
+
+typedef CALVE_VEC(const calve_expr *) expr_list;
+
+static calve_status boolean(const calve_expr **out, calve_binder *b, bool value) {
+    calve_value literal = calve_value_integer(value);
+    return calve_expr_literal(out, &b->build, calve_type_of(CALVE_BOOLEAN), &literal, b->err);
+}
+
+/* Reads at most `most` rows. The result's type outlives the stream. */
+static calve_status collect(calve_column *out, calve_binder *b, calve_rows **rows, uint64_t most) {
+    CALVE_TRY(calve_query_limit(rows, 0, most, b->err));
+    const calve_type *type = calve_type_copy(b->arena, (*rows)->schema);
+    CALVE_TRY(calve_allocated(type, b->err));
+    CALVE_TRY(calve_query_relabel(rows, b->session->env, type, b->err));
+    return calve_rows_collect(out, *rows, b->err);
+}
+
+static calve_status in_result(const calve_expr **out, calve_binder *b, const calve_expr *value,
+                              calve_column *result, bool is_row) {
+    size_t width = is_row ? value->type->field_count : 1;
+    if (result->child_count == width)
+        return calve_expr_in_column(out, &b->build, value, is_row ? result : result->children, b->err);
+    return calve_error_set(b->err, CALVE_INVALID,
+                           "IN has %zu value%s on its left, but the subquery gives %zu", width,
+                           width == 1 ? "" : "s", result->child_count);
+}
+
+static calve_status scalar_result(const calve_expr **out, calve_binder *b, const calve_column *result) {
+    if (result->child_count != 1 || result->length > 1)
+        return calve_error_set(b->err, CALVE_INVALID, "a subquery used as a value gave more than one %s",
+                               result->child_count != 1 ? "column" : "row");
+    const calve_column *column = result->children;
+    calve_value borrowed = {0}, value;
+    if (result->length) CALVE_TRY(calve_column_get_nested(&borrowed, b->arena, column, 0, b->err));
+    CALVE_TRY(calve_value_copy(&value, b->arena, column->type, &borrowed, b->err));
+    return calve_expr_literal(out, &b->build, column->type, &value, b->err);
+}
+
+static calve_status bind_independent(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree,
+                                     const calve_expr *value) {
+    calve_rows *rows = NULL;
+    calve_column result = {0};
+    calve_status st;
+    CALVE_CHECK(calve_bind_query(&rows, b, tree->query));
+    CALVE_CHECK(collect(&result, b, &rows, value ? UINT64_MAX : tree->kind == CALVE_AST_EXISTS ? 1 : 2));
+    if (value)
+        st = in_result(out, b, value, &result, value->type->kind == CALVE_STRUCT && result.child_count > 1);
+    else if (tree->kind == CALVE_AST_EXISTS)
+        st = boolean(out, b, result.length > 0);
+    else
+        st = scalar_result(out, b, &result);
+done:
+    calve_column_free(&result);
+    calve_rows_free(rows);
+    return st;
+}
+
+/* The WHERE of an EXISTS, sorted by whose columns each part reads. */
+typedef struct {
+    calve_scope scope;
+    expr_list inner_tests, outer_tests, inner_keys, outer_keys;
+} correlation;
+
+typedef struct {
+    const calve_expr *expr;
+    bool inner, outer;
+} side;
+
+static calve_status bind_side(side *out, calve_binder *b, correlation *c, const calve_ast_expr *tree,
+                              bool is_condition) {
+    c->scope.used_own = c->scope.used_outer = false;
+    CALVE_TRY((is_condition ? calve_bind_condition : calve_bind_expr)(&out->expr, b, &c->scope, tree));
+    out->inner = c->scope.used_own;
+    out->outer = c->scope.used_outer;
+    return CALVE_OK;
+}
+
+static calve_status add_key(calve_binder *b, correlation *c, const calve_expr *inner,
+                            const calve_expr *outer) {
+    const calve_expr *test;
+    CALVE_TRY(calve_bind_not_null(&test, b, inner));
+    CALVE_TRY(CALVE_VEC_PUSH(&c->inner_tests, test, b->err));
+    CALVE_TRY(calve_bind_not_null(&test, b, outer));
+    CALVE_TRY(CALVE_VEC_PUSH(&c->outer_tests, test, b->err));
+    CALVE_TRY(CALVE_VEC_PUSH(&c->inner_keys, inner, b->err));
+    return CALVE_VEC_PUSH(&c->outer_keys, outer, b->err);
+}
+
+static calve_status add_conjunct(calve_binder *b, correlation *c, const calve_ast_expr *tree) {
+    bool is_operator = tree->kind == CALVE_AST_OPERATOR;
+    if (is_operator && tree->op == CALVE_OP_AND) {
+        for (size_t i = 0; i < tree->args.count; i++) CALVE_TRY(add_conjunct(b, c, tree->args.items[i]));
+        return CALVE_OK;
+    }
+    side whole;
+    if (is_operator && tree->op == CALVE_OP_EQ) {
+        side x, y;
+        CALVE_TRY(bind_side(&x, b, c, tree->args.items[0], false));
+        CALVE_TRY(bind_side(&y, b, c, tree->args.items[1], false));
+        whole = (side){.inner = x.inner || y.inner, .outer = x.outer || y.outer};
+        CALVE_TRY(
+            calve_bind_place(b, calve_bind_apply(&whole.expr, b, CALVE_OP_EQ, x.expr, y.expr), tree->at));
+        if (whole.inner && whole.outer && x.inner != x.outer && y.inner != y.outer)
+            return add_key(b, c, x.inner ? x.expr : y.expr, x.inner ? y.expr : x.expr);
+    } else {
+        CALVE_TRY(bind_side(&whole, b, c, tree, true));
+    }
+    if (!whole.outer) return CALVE_VEC_PUSH(&c->inner_tests, whole.expr, b->err);
+    if (whole.inner)
+        return calve_bind_fail(
+            b, CALVE_UNSUPPORTED, tree->at,
+            "EXISTS can be correlated only by equalities joined with AND, as in inner.key = "
+            "outer.key; MERGE takes any condition");
+    const calve_expr *yes;
+    CALVE_TRY(boolean(&yes, b, true));
+    CALVE_TRY(calve_bind_apply(&whole.expr, b, CALVE_OP_SAME, whole.expr, yes)); /* EXISTS is never NULL */
+    return CALVE_VEC_PUSH(&c->outer_tests, whole.expr, b->err);
+}
+
+/* NULL for none. */
+static calve_status all_of(const calve_expr **out, calve_binder *b, const expr_list *tests) {
+    *out = tests->count ? tests->items[0] : NULL;
+    return tests->count > 1
+               ? calve_expr_apply(out, &b->build, CALVE_OP_AND, tests->items, tests->count, b->err)
+               : CALVE_OK;
+}
+
+static calve_status match_keys(const calve_expr **out, calve_binder *b, calve_relation *from,
+                               const correlation *c) {
+    size_t count = c->inner_keys.count;
+    calve_ids needed = {0};
+    calve_rows *rows = NULL;
+    calve_column result = {0};
+    calve_output *keys;
+    const calve_expr *condition, *value = count ? c->outer_keys.items[0] : NULL;
+    calve_status st;
+    CALVE_CHECK(CALVE_BIND_NEW(b, keys, count));
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = (calve_output){.name = "key", .value = c->inner_keys.items[i]};
+        CALVE_CHECK(calve_expr_columns(&needed, keys[i].value, b->err));
+    }
+    CALVE_CHECK(all_of(&condition, b, &c->inner_tests));
+    CALVE_CHECK(calve_relation_read(&rows, b, from, &needed, condition));
+    CALVE_CHECK(calve_bind_projection(&rows, b, keys, count));
+    CALVE_CHECK(collect(&result, b, &rows, count ? UINT64_MAX : 1));
+    if (count > 1)
+        CALVE_CHECK(calve_expr_call(&value, &b->build, "struct", c->outer_keys.items, count, b->err));
+    st = count ? in_result(out, b, value, &result, count > 1) : boolean(out, b, result.length > 0);
+done:
+    calve_column_free(&result);
+    calve_rows_free(rows);
+    CALVE_VEC_FREE(&needed);
+    return st;
+}
+
+static calve_status bind_exists(const calve_expr **out, calve_binder *b, const calve_ast_query *query) {
+    calve_relation from = {0};
+    correlation c = {
+        .scope = {.relations = {&from}, .clause = "WHERE", .outer = b->outer, .may_correlate = true}};
+    calve_status st;
+    const calve_expr *matched;
+    CALVE_CHECK(calve_bind_source(&from, b, &query->from, false));
+    for (size_t i = 0; i < query->items.count; i++) /* for their mistakes alone */
+        if (query->items.items[i].expr->kind != CALVE_AST_STAR)
+            CALVE_CHECK(calve_bind_expr(&matched, b, &c.scope, query->items.items[i].expr));
+    CALVE_CHECK(add_conjunct(b, &c, query->where));
+    CALVE_CHECK(match_keys(&matched, b, &from, &c));
+    CALVE_CHECK(CALVE_VEC_PUSH(&c.outer_tests, matched, b->err));
+    CALVE_CHECK(all_of(out, b, &c.outer_tests));
+done:
+    calve_rows_free(from.rows);
+    CALVE_VEC_FREE(&c.inner_tests);
+    CALVE_VEC_FREE(&c.outer_tests);
+    CALVE_VEC_FREE(&c.inner_keys);
+    CALVE_VEC_FREE(&c.outer_keys);
+    return st;
+}
+
+/* Whether it has a row exactly when some row of its source meets its WHERE. */
+static bool is_plain_filter(const calve_ast_query *query) {
+    if (query->kind != CALVE_QUERY_SELECT || !query->where || query->with.count || query->group_by.count ||
+        query->group_by_all || query->having || query->order_by.count || query->offset)
+        return false;
+    const calve_ast_expr *limit = query->limit;
+    if (limit &&
+        (limit->kind != CALVE_AST_LITERAL || limit->type->kind != CALVE_INT || limit->value.integer < 1))
+        return false;
+    for (size_t i = 0; i < query->items.count; i++)
+        if (calve_ast_has_aggregate(query->items.items[i].expr)) return false;
+    return true;
+}
+
+calve_status calve_bind_subquery(const calve_expr **out, calve_binder *b, calve_scope *scope,
+                                 const calve_ast_expr *tree) {
+    const calve_expr *value = NULL;
+    if (tree->kind == CALVE_AST_IN_QUERY) CALVE_TRY(calve_bind_expr(&value, b, scope, tree->args.items[0]));
+    calve_scope *outer = b->outer;
+    b->outer = scope;
+    b->depth++;
+    calve_status st = tree->kind == CALVE_AST_EXISTS && is_plain_filter(tree->query)
+                          ? bind_exists(out, b, tree->query)
+                          : bind_independent(out, b, tree, value);
+    b->depth--;
+    b->outer = outer;
+    return st;
+}
