@@ -180,7 +180,7 @@ calve_status calve_pqw_chunk_add_to_bloom(calve_pqw_chunk *chunk, const calve_pq
 void calve_pqw_chunk_fit_bloom(calve_pqw_chunk *chunk) {
     const size_t block = CALVE_PQ_BLOOM_BLOCK;
     calve_buf *filter = &chunk->bloom;
-    if (!filter->size || chunk->leaf->bloom_distinct > 0) return;
+    if (!filter->size || chunk->bloom_is_final || chunk->leaf->bloom_distinct > 0) return;
     size_t wanted = calve_pq_bloom_size(chunk->bloom_distinct, chunk->leaf->bloom_rate, filter->size);
     for (; filter->size > wanted; filter->size /= 2)
         for (size_t i = 0; i < filter->size / 2; i++) {

@@ -38,6 +38,7 @@ typedef struct calve_pqw_chunk {
     calve_arena bounds;
     calve_buf bloom;
     uint64_t bloom_distinct; /* a count of the values that changed the filter */
+    bool bloom_is_final;     /* it came whole from a source */
 } calve_pqw_chunk;
 
 /* One thread's working memory. */

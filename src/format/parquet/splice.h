@@ -6,7 +6,7 @@
  *
  * No removed value survives:
  *   - A dictionary entry that only removed rows used is dropped. Surviving pages are searched for such
- *     entries, nearest first, until each is found in use. The last entries then move into the holes, so only
+ *     entries until each is found in use. The last entries then move into the holes, so only
  *     the pages that use those change.
  *   - The bounds of a page that changes come from its values. An untouched page keeps its old bounds, or is
  *     decoded if it had none. The bounds of chunks and of the file come from the pages'.
@@ -37,15 +37,14 @@ typedef struct calve_splice_request {
     calve_splice_witness *witness; /* optional, and good for one splice */
 } calve_splice_request;
 
-/* Whether the source is Parquet in the options' codec that stores each field that is not supplied as the
- * writer would, under the same ids and with the same type, nullability and layout, and has no other fields
- * but supplied ones. Names and the order of fields may differ. */
+/* Whether the source is Parquet in a codec that the options allow, and stores each field that is not supplied
+ * as the writer would, under the same ids and with the same type, nullability and layout, and has no other
+ * fields but supplied ones. Names and the order of fields may differ. */
 bool calve_splice_fits(const calve_datafile *source, const calve_type *schema,
                        const calve_write_options *options, const int32_t *supplied, size_t supplied_count);
 
 /* Writes the rows of `source` whose bit in `keep` is set, and finishes the sink. A source that does not fit
- * is CALVE_UNSUPPORTED, as is an old one that splits a row across pages: the caller then frees the sink and
- * rewrites the file in full. */
+ * is CALVE_UNSUPPORTED. */
 CALVE_MUST_USE calve_status calve_splice(calve_written *out, calve_arena *arena, calve_sink *sink,
                                          calve_datafile *source, const calve_bitset *keep,
                                          const calve_splice_request *request, calve_pool *pool,

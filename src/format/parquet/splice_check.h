@@ -2,7 +2,7 @@
  *
  * Decompressing both files again would cost more than the splice, so the proof has two halves.
  *   - While the splicer works, a witness is shown each new page before compression, beside its source page.
- *     It decodes both, confirms that the new one holds the source's levels and values at the kept rows, and
+ *     It decodes the new one, confirms that it holds the source's levels and values at the kept rows, and
  *     remembers its checksum and its range of values.
  *   - Afterwards the check walks the pages of both files as storage returns them. Each new page must be one
  *     that the witness saw, or equal in every byte to a source page that lost no row and whose dictionary
