@@ -1,6 +1,7 @@
 /* manifest_write.c: writes one manifest, and works out what the manifest list should say of it. */
 #include <math.h>
 
+#include "table/json.h"
 #include "table/manifest_schema.h"
 
 enum { V1_BLOCK_SIZE = 64 << 20 }; /* required there, and read by nobody */
@@ -236,11 +237,12 @@ static const calve_schema_version *schema_for(const calve_metadata *metadata, co
 /* Takes `json`. */
 static calve_status set_json(calve_props *header, calve_arena *arena, const char *key, json_t *json,
                              calve_error *err) {
-    size_t size = json_dumpb(json, NULL, 0, JSON_COMPACT);
-    char *text = CALVE_ARENA_NEW(arena, char, size + 1);
-    bool spelled = text && size && json_dumpb(json, text, size, JSON_COMPACT) == size;
+    calve_buf text = {0};
+    calve_status st = calve_json_write(&text, json, err);
+    if (st == CALVE_OK) st = calve_props_set(header, arena, key, calve_buf_text(&text), err);
+    calve_buf_free(&text);
     json_decref(json);
-    return spelled ? calve_props_set(header, arena, key, text, err) : calve_error_nomem(err);
+    return st;
 }
 
 static calve_status describe(calve_props *header, calve_arena *arena, const calve_metadata *metadata,

@@ -146,6 +146,38 @@ TEST(the_files_of_a_spark_table_open_with_their_sequence_numbers) {
     CALVE_VEC_FREE(&data), CALVE_VEC_FREE(&deletes);
 }
 
+TEST(a_vector_is_found_by_its_entry_even_in_a_file_with_no_footer) {
+    calve_view view =
+        load("tables", "data/persistent/legacy_bare_deletion_vector/warehouse/default/"
+                       "legacy_bare_deletion_vector/metadata/00002-legacy-bare-dv.metadata.json");
+    calve_entries data = {0}, deletes = {0};
+    calve_bitset rows = {0};
+    CHECK_OK(calve_view_files(&data, &deletes, &view, view.metadata->current, &test_error));
+    assert_true(calve_bytes_equal(calve_entry_target(deletes.items[0]), calve_bytes_of(data.items[0]->path)));
+    CHECK_OK(calve_bitset_init(&rows, (uint64_t)data.items[0]->record_count, false, &test_error));
+    CHECK_OK(calve_view_read_vector(&rows, &view, deletes.items[0], &test_error));
+    assert_int_equal(rows.words[0], 2);
+    calve_bitset_free(&rows);
+    CALVE_VEC_FREE(&data), CALVE_VEC_FREE(&deletes);
+}
+
+TEST(an_identity_partition_is_a_constant_of_its_files) {
+    calve_view view = load("tables", "data/persistent/partition_integer/metadata/v2.metadata.json");
+    calve_entries data = {0};
+    CHECK_OK(calve_view_files(&data, NULL, &view, view.metadata->current, &test_error));
+    assert_int_equal(data.count, 2);
+    for (size_t i = 0; i < data.count; i++) {
+        calve_datafile *datafile;
+        CHECK_OK(calve_view_open(&datafile, &arena, &view, data.items[i], view.metadata->schema->type,
+                                 &test_error));
+        assert_int_equal(datafile->options.constant_count, 1);
+        assert_int_equal(datafile->options.constants->value.integer,
+                         strstr(data.items[i]->path, "=42/") ? 42 : 1337);
+        calve_datafile_close(datafile);
+    }
+    CALVE_VEC_FREE(&data);
+}
+
 TEST(only_added_entries_inherit_and_deleted_ones_take_no_row_ids) {
     calve_view view = table(3, "int");
     calve_value p = calve_value_integer(1);
@@ -339,6 +371,8 @@ TEST(running_out_of_memory_anywhere_is_reported_and_leaks_nothing) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_files_of_a_spark_table_open_with_their_sequence_numbers),
+        cmocka_unit_test(a_vector_is_found_by_its_entry_even_in_a_file_with_no_footer),
+        cmocka_unit_test(an_identity_partition_is_a_constant_of_its_files),
         cmocka_unit_test(only_added_entries_inherit_and_deleted_ones_take_no_row_ids),
         cmocka_unit_test(an_upgraded_table_counts_its_old_manifests),
         cmocka_unit_test(a_partition_is_the_same_after_its_source_is_promoted),

@@ -14,8 +14,8 @@ typedef struct calve_avro_datafile {
 CALVE_MUST_USE calve_status calve_avro_reader_open(calve_reader **out, calve_datafile *datafile,
                                                    const calve_type *projection, const calve_bitset *wanted,
                                                    calve_pool *pool, calve_error *err);
-CALVE_MUST_USE calve_status calve_avro_reader_read(calve_column *batch, calve_reader *reader, uint64_t first,
+CALVE_MUST_USE calve_status calve_avro_reader_read(calve_column *batch, calve_reader *base, uint64_t first,
                                                    size_t count, const uint8_t *mask, calve_error *err);
-void calve_avro_reader_free(calve_reader *reader);
+void calve_avro_reader_free(calve_reader *base);
 
 #endif
