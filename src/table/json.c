@@ -162,11 +162,13 @@ calve_status calve_json_keep(calve_arena *arena, json_t *json, calve_error *err)
 typedef struct json_writer {
     calve_buf *out;
     calve_error *err;
+    bool failed; /* jansson ignores a failure while it writes a key, and would leave a gap in the text */
 } json_writer;
 
 static int append_text(const char *text, size_t size, void *context) {
     json_writer *writer = context;
-    return calve_buf_append(writer->out, text, size, writer->err) == CALVE_OK ? 0 : -1;
+    writer->failed = writer->failed || calve_buf_append(writer->out, text, size, writer->err) != CALVE_OK;
+    return writer->failed ? -1 : 0;
 }
 
 calve_status calve_json_write(calve_buf *out, const json_t *json, calve_error *err) {
