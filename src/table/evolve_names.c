@@ -82,6 +82,9 @@ calve_status calve_alter_follow_mapping(calve_alter_planner *p, int32_t parent_i
                                         calve_error *err) {
     const char *text = calve_props_get(&p->base->properties, MAPPING_KEY, NULL);
     if (!text) return CALVE_OK;
+    if (p->base->mapping_problem)
+        return calve_error_set(err, CALVE_INVALID, "set or unset " MAPPING_KEY " first: %s",
+                               p->base->mapping_problem);
     json_t *mapping;
     CALVE_TRY(calve_error_wrap(err, calve_json_read(&mapping, calve_bytes_of(text), err), MAPPING_KEY));
     CALVE_TRY(calve_json_keep(&p->arena, mapping, err));

@@ -81,6 +81,7 @@ typedef struct calve_metadata {
     int32_t last_column_id, last_partition_id;
     calve_props properties;
     const calve_mapping *mapping; /* or NULL */
+    const char *mapping_problem;  /* why the name mapping cannot be read, or NULL */
 
     const calve_schema_version *schemas, *schema;
     const calve_spec *specs, *spec;

@@ -183,8 +183,12 @@ static calve_status parse_properties(calve_metadata *m, calve_error *err) {
         return calve_error_set(err, CALVE_UNSUPPORTED, "encrypted tables are not supported");
     const char *mapping = calve_props_get(&m->properties, "schema.name-mapping.default", NULL);
     if (!mapping) return CALVE_OK;
-    return calve_error_wrap(err, calve_mapping_parse(&m->mapping, &m->arena, mapping, err),
-                            "schema.name-mapping.default");
+    /* As in Java, a malformed mapping stops the reading of data files alone, so that it can be mended. */
+    calve_error problem;
+    calve_status st = calve_mapping_parse(&m->mapping, &m->arena, mapping, &problem);
+    if (st == CALVE_CORRUPT)
+        return calve_allocated(m->mapping_problem = calve_arena_strdup(&m->arena, problem.message), err);
+    return st == CALVE_OK ? st : calve_error_set(err, st, "%s", problem.message);
 }
 
 static calve_status parse_header(calve_metadata *m, calve_error *err) {

@@ -221,6 +221,9 @@ calve_status calve_view_open(calve_datafile **out, calve_arena *arena, const cal
     *out = NULL;
     calve_datafile_options *options = CALVE_ARENA_NEW(arena, calve_datafile_options, 1);
     CALVE_TRY(calve_allocated(options, err));
+    if (view->metadata->mapping_problem && entry->content == CALVE_DATA)
+        return calve_error_set(err, CALVE_CORRUPT, "cannot read %s: property schema.name-mapping.default: %s",
+                               entry->path, view->metadata->mapping_problem);
     options->mapping = view->metadata->mapping;
     CALVE_TRY(find_constants(options, arena, view->metadata, entry, schema, err));
     calve_file *file;
