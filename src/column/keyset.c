@@ -7,6 +7,8 @@
  * Rows go through in chunks, one part at a time, so that their cache misses overlap. */
 #include "column/keyset.h"
 
+#include "base/bitset.h"
+#include "base/cpu.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/mem.h"
@@ -18,7 +20,7 @@
 #include <emmintrin.h>
 #endif
 
-enum { SLOTS = 15, MOST_PER_GROUP = 12, CHUNK = CALVE_KEYPACK_ROWS };
+enum { SLOTS = 15, MOST_PER_GROUP = 12, CHUNK = CALVE_KEYPACK_ROWS, AHEAD = 32, CACHED_BYTES = 1 << 16 };
 
 typedef struct {
     _Alignas(16) uint8_t tags[SLOTS]; /* 0 is empty */
@@ -50,7 +52,7 @@ typedef struct {
 static const uint64_t SEED = 0x3C6EF372FE94F82Bu, SECOND = 0xA54FF53A5F1D36F1u, THIRD = 0x510E527FADE682D1u;
 
 static size_t home_of(const calve_keyset *set, uint64_t hash) {
-    return (size_t)((hash >> 32) * set->group_count >> 32);
+    return (size_t)((hash >> 32) * (uint32_t)set->group_count >> 32);
 }
 
 static size_t after(const calve_keyset *set, size_t at) {
@@ -58,7 +60,7 @@ static size_t after(const calve_keyset *set, size_t at) {
 }
 
 static uint8_t tag_of(uint64_t hash) {
-    return (uint8_t)hash ? (uint8_t)hash : 1;
+    return (uint8_t)(hash + ((uint8_t)hash == 0));
 }
 
 static uint8_t passed_bit(uint64_t hash) {
@@ -106,13 +108,39 @@ static void seed_hashes(chunk *c) {
     for (size_t i = 0; i < c->count; i++) c->hashes[i] = SEED;
 }
 
-static inline bool same_value(const calve_column *a, size_t a_row, const calve_column *b, size_t b_row) {
-    if (!calve_type_has_bytes(a->type)) return calve_column_identical(a, a_row, b, b_row);
+/* Short strings are compared as two words, which may run into their buffers' slack. */
+CALVE_SPECIALISED bool same_string(const calve_column *a, size_t a_row, const calve_column *b, size_t b_row) {
     calve_bytes x = calve_column_bytes(a, a_row), y = calve_column_bytes(b, b_row);
     if (x.size != y.size) return false;
     if (x.size == 0) return calve_column_is_null(a, a_row) == calve_column_is_null(b, b_row);
-    if (x.size > 8) return memcmp(x.data, y.data, x.size) == 0;
-    return (calve_load_le64(x.data) ^ calve_load_le64(y.data)) << (64 - 8 * x.size) == 0;
+    if (x.size > 16) return memcmp(x.data, y.data, x.size) == 0;
+    uint64_t head = calve_load_le64(x.data) ^ calve_load_le64(y.data);
+    if (x.size <= 8) return head << (64 - 8 * x.size) == 0;
+    return (head | (calve_load_le64(x.data + x.size - 8) ^ calve_load_le64(y.data + x.size - 8))) == 0;
+}
+
+/* Sets differs[j] where row ids[j] of `stored` is not identical to row first + rows[j] of `given`. */
+static void mark_differences(uint8_t *restrict differs, const calve_column *stored, const uint32_t *ids,
+                             const calve_column *given, size_t first, const uint32_t *rows, size_t count) {
+    size_t width = calve_type_width(given->type);
+    if (calve_type_has_bytes(given->type)) {
+        if (stored->values.size > CACHED_BYTES) {
+            for (size_t j = 0; j < count; j++) __builtin_prefetch(calve_column_offsets(stored) + ids[j]);
+            for (size_t j = 0; j < count; j++) __builtin_prefetch(calve_column_bytes(stored, ids[j]).data);
+        }
+        for (size_t j = 0; j < count; j++) differs[j] |= !same_string(stored, ids[j], given, first + rows[j]);
+    } else if (width && width <= 8) { /* NaNs that differ in their bits are left to search() */
+        for (size_t j = 0; j < count; j++) {
+            size_t row = first + rows[j];
+            uint64_t bits = calve_load_le64(stored->values.data + ids[j] * width) ^
+                            calve_load_le64(given->values.data + row * width);
+            differs[j] |= bits << (64 - 8 * width) != 0 ||
+                          calve_column_is_null(stored, ids[j]) != calve_column_is_null(given, row);
+        }
+    } else {
+        for (size_t j = 0; j < count; j++)
+            differs[j] |= !calve_column_identical(stored, ids[j], given, first + rows[j]);
+    }
 }
 
 CALVE_SPECIALISED bool same_key(const calve_keyset *set, uint32_t id, const chunk *c, size_t i,
@@ -125,7 +153,8 @@ CALVE_SPECIALISED bool same_key(const calve_keyset *set, uint32_t id, const chun
     size_t stored = set->count - c->new_count;
     for (size_t k = 0; k < set->key_count; k++) {
         const calve_column *holder = id < stored ? &set->columns[k] : c->keys[k];
-        if (!same_value(holder, id < stored ? id : c->new_rows[id - stored], c->keys[k], c->first + i))
+        if (!calve_column_identical(holder, id < stored ? id : c->new_rows[id - stored], c->keys[k],
+                                    c->first + i))
             return false;
     }
     return true;
@@ -143,40 +172,43 @@ CALVE_SPECIALISED uint32_t search(const calve_keyset *set, const chunk *c, size_
     return CALVE_NO_ROW;
 }
 
-CALVE_SPECIALISED void prefetch_key(const calve_keyset *set, uint32_t id, size_t words) {
-    if (words) __builtin_prefetch(set->packed.data + id * set->pack.size);
-    for (size_t k = 0; !words && k < set->key_count; k++)
-        if (calve_type_has_bytes(set->columns[k].type))
-            __builtin_prefetch(calve_column_bytes(&set->columns[k], id).data);
-}
-
 CALVE_SPECIALISED void find_chunk(uint32_t *restrict ids, const calve_keyset *restrict set, const chunk *c,
                                   size_t words) {
     memset(ids, 0xFF, c->count * sizeof *ids);
     if (!set->count) return;
-    /* The tags rule out most absent keys. No step has a branch that depends on the data. */
-    uint16_t candidates[CHUNK], slots[CHUNK];
-    size_t count = 0, unsure = 0;
-    for (size_t i = 0; i < c->count; i++) __builtin_prefetch(&set->groups[home_of(set, c->hashes[i])]);
+    /* The tags rule out most absent keys. No branch or store address depends on what is fetched. */
+    uint32_t homes[CHUNK + AHEAD], rows[CHUNK], doubts[CHUNK];
+    uint16_t slots[CHUNK];
+    uint8_t mask[CHUNK];
+    for (size_t i = 0; i < c->count; i++) homes[i] = (uint32_t)home_of(set, c->hashes[i]);
+    memset(homes + c->count, 0, AHEAD * sizeof *homes);
     for (size_t i = 0; i < c->count; i++) {
-        const group *g = &set->groups[home_of(set, c->hashes[i])];
+        __builtin_prefetch(&set->groups[homes[i + AHEAD]]);
+        const group *g = &set->groups[homes[i]];
         unsigned found = match(g, tag_of(c->hashes[i]));
-        candidates[count] = (uint16_t)i;
-        slots[count] = (uint16_t)found;
-        count += (found | (g->passed & passed_bit(c->hashes[i]))) != 0;
+        slots[i] = (uint16_t)(found | 1u << SLOTS);
+        mask[i] = (found | (g->passed & passed_bit(c->hashes[i]))) != 0;
     }
     /* The first slot with the right tag is nearly always the key. */
+    size_t count = calve_mask_positions(rows, mask, c->count);
+    const uint32_t *places[CHUNK];
+    uint32_t guesses[CHUNK];
     for (size_t j = 0; j < count; j++) {
-        size_t i = candidates[j];
-        ids[i] = set->ids[home_of(set, c->hashes[i])][__builtin_ctz(slots[j] | 1u << SLOTS)];
-        prefetch_key(set, ids[i], words);
+        places[j] = &set->ids[homes[rows[j]]][__builtin_ctz(slots[rows[j]])];
+        __builtin_prefetch(places[j]);
     }
     for (size_t j = 0; j < count; j++) {
-        uint16_t i = candidates[j];
-        candidates[unsure] = i;
-        unsure += !same_key(set, ids[i], c, i, words);
+        ids[rows[j]] = guesses[j] = *places[j];
+        if (!words) continue;
+        const uint8_t *key = set->packed.data + guesses[j] * set->pack.size;
+        __builtin_prefetch(key);
+        __builtin_prefetch(key + 8 * words - 1);
     }
-    for (size_t j = 0; j < unsure; j++) ids[candidates[j]] = search(set, c, candidates[j], words);
+    for (size_t j = 0; j < count; j++) mask[j] = words && !same_key(set, guesses[j], c, rows[j], words);
+    for (size_t k = 0; !words && k < set->key_count; k++)
+        mark_differences(mask, &set->columns[k], guesses, c->keys[k], c->first, rows, count);
+    count = calve_mask_positions(doubts, mask, count);
+    for (size_t j = 0; j < count; j++) ids[rows[doubts[j]]] = search(set, c, rows[doubts[j]], words);
 }
 
 static calve_status hash_stored(chunk *c, const calve_keyset *set, calve_error *err) {
@@ -226,18 +258,18 @@ calve_status calve_keyset_reserve(calve_keyset *set, size_t count, calve_error *
     if (set->word_count)
         CALVE_TRY(calve_buf_reserve(&set->packed, (count - set->count) * set->pack.size, err));
     size_t capacity = set->group_count * MOST_PER_GROUP;
-    return count <= capacity ? CALVE_OK : rebuild(set, CALVE_MAX(count, 2 * capacity), err);
+    /* A table at its limit has many full groups, which slow the misses down, so a new one has room to spare.
+     */
+    return count <= capacity ? CALVE_OK : rebuild(set, CALVE_MAX(count + count / 4, 2 * capacity), err);
 }
 
 /* Numbers the rows of the chunk that find_chunk() did not find. They may repeat among themselves. */
 CALVE_SPECIALISED calve_status add_absent(uint32_t *ids, calve_keyset *set, chunk *c, size_t words,
                                           calve_error *err) {
-    uint16_t absent[CHUNK];
-    size_t count = 0;
-    for (size_t i = 0; i < c->count; i++) {
-        absent[count] = (uint16_t)i;
-        count += ids[i] == CALVE_NO_ROW;
-    }
+    uint32_t absent[CHUNK];
+    uint8_t mask[CHUNK];
+    for (size_t i = 0; i < c->count; i++) mask[i] = ids[i] == CALVE_NO_ROW;
+    size_t count = calve_mask_positions(absent, mask, c->count);
     if (!count) return CALVE_OK;
     CALVE_TRY(calve_keyset_reserve(set, set->count + count, err));
     for (size_t j = 0; j < count; j++) prefetch_home(set, c->hashes[absent[j]]);
@@ -280,14 +312,30 @@ CALVE_SPECIALISED calve_status look_up(uint32_t *ids, const calve_keyset *set, c
     return CALVE_OK;
 }
 
-static calve_status dispatch(uint32_t *ids, const calve_keyset *set, calve_keyset *growing,
-                             const calve_column *const *keys, calve_error *err) {
+CALVE_SPECIALISED calve_status look_up_any(uint32_t *ids, const calve_keyset *set, calve_keyset *growing,
+                                           const calve_column *const *keys, calve_error *err) {
     switch (set->word_count) {
     case 1: return look_up(ids, set, growing, keys, 1, err);
     case 2: return look_up(ids, set, growing, keys, 2, err);
     case 3: return look_up(ids, set, growing, keys, 3, err);
     default: return look_up(ids, set, growing, keys, 0, err);
     }
+}
+
+#ifdef CALVE_X86
+/* The same source, from which the compiler makes vector loops for hashing and placing. */
+CALVE_AVX2 static calve_status look_up_avx2(uint32_t *ids, const calve_keyset *set, calve_keyset *growing,
+                                            const calve_column *const *keys, calve_error *err) {
+    return look_up_any(ids, set, growing, keys, err);
+}
+#endif
+
+static calve_status dispatch(uint32_t *ids, const calve_keyset *set, calve_keyset *growing,
+                             const calve_column *const *keys, calve_error *err) {
+#ifdef CALVE_X86
+    if (calve_cpu() & CALVE_CPU_AVX2) return look_up_avx2(ids, set, growing, keys, err);
+#endif
+    return look_up_any(ids, set, growing, keys, err);
 }
 
 calve_status calve_keyset_add(uint32_t *ids, calve_keyset *set, const calve_column *const *keys,
