@@ -324,7 +324,7 @@ static calve_status append_slice(calve_column *column, slice s, calve_error *err
         return append_layout(column, &s, err);
     uint8_t *valid = calve_malloc(s.count);
     CALVE_TRY(calve_allocated(valid, err));
-    for (size_t i = 0; i < s.count; i++) valid[i] = counts(&s, i) & bit_at(array->buffers[0], s.first + i);
+    for (size_t i = 0; i < s.count; i++) valid[i] = counts(&s, i) && bit_at(array->buffers[0], s.first + i);
     s.valid = valid;
     calve_status st = append_layout(column, &s, err);
     calve_free(valid);
