@@ -34,6 +34,8 @@ typedef struct calve_session {
 
     bool in_transaction;     /* between BEGIN and COMMIT */
     struct calve_held *held; /* the table that a statement or transaction is changing */
+    bool is_working;         /* inside a calve_work_fn */
+    calve_map versions_read; /* by the transaction: each table's location to its metadata file */
 } calve_session;
 
 /* Rolls back any transaction, and frees the arena. */

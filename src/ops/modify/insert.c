@@ -1,0 +1,142 @@
+/* insert.c: INSERT, and INSERT OVERWRITE of a condition's rows or of whole partitions. */
+#include "expr/assign.h"
+#include "ops/modify/steps.h"
+
+/* Takes the columns of `from` by position. Row lineage is left NULL, to be inherited. */
+static calve_status adopt(calve_column *rows, calve_column *from, calve_error *err) {
+    for (size_t i = 0; i < rows->child_count; i++) {
+        if (i < from->child_count)
+            calve_column_swap(&rows->children[i], &from->children[i]);
+        else
+            CALVE_TRY(calve_column_append_nulls(&rows->children[i], from->length, err));
+    }
+    CALVE_TRY(calve_column_extend(rows, NULL, from->length, err));
+    return calve_column_check_required(rows, rows->type, err);
+}
+
+calve_status calve_insert_rows(calve_edit *edit, calve_rows *rows, const calve_expr *const *values,
+                               calve_partitioner *partitions, calve_error *err) {
+    calve_assigner *assigner = NULL;
+    calve_column stored = {0}, *batch;
+    calve_status st;
+    CALVE_CHECK(calve_column_init(&stored, edit->change->stored, err));
+    if (values) CALVE_CHECK(calve_assigner_new(&assigner, edit->change->stored, edit->schema, values, err));
+    while ((st = calve_rows_next(&batch, rows, err)) == CALVE_OK && batch) {
+        CALVE_CHECK(calve_env_check(edit->change->view.env, err));
+        calve_column_clear(&stored);
+        CALVE_CHECK(assigner ? calve_assign(&stored, assigner, batch, NULL, err)
+                             : adopt(&stored, batch, err));
+        if (partitions) CALVE_CHECK(calve_partitioner_assign(partitions, &stored, err));
+        CALVE_CHECK(calve_edit_add(edit, &stored, err));
+        edit->inserted += (int64_t)stored.length;
+    }
+done:
+    calve_assigner_free(assigner);
+    calve_column_free(&stored);
+    return st;
+}
+
+calve_status calve_insert(calve_job *job, calve_rows *rows, calve_error *err) {
+    calve_edit edit;
+    calve_status st;
+    CALVE_CHECK(calve_edit_begin(&edit, job, "insert", NULL, err));
+    edit.change->stored = edit.schema; /* no row has lineage yet */
+    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, NULL, err));
+    st = calve_edit_finish(&edit, err);
+done:
+    calve_edit_free(&edit);
+    return st;
+}
+
+calve_status calve_overwrite(calve_job *job, calve_rows *rows, const calve_expr *condition,
+                             calve_error *err) {
+    calve_edit edit;
+    calve_status st;
+    CALVE_CHECK(calve_edit_begin(&edit, job, "overwrite", NULL, err));
+    edit.change->isolation.against_new_rows = true;
+    CALVE_CHECK(calve_edit_matches(&edit, condition, calve_delete_matches, err));
+    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, NULL, err));
+    st = calve_edit_finish(&edit, err);
+done:
+    calve_edit_free(&edit);
+    return st;
+}
+
+typedef struct {
+    calve_edit *edit;
+    calve_partitioner partitions;
+    calve_plan *plan;
+    size_t new_partitions; /* those numbered below it got rows */
+} replacing;
+
+/* Under the present spec a file is in one partition, and goes whole. An older one may span several. */
+static calve_status choose_replaced(calve_entries *files, const replacing *r, calve_error *err) {
+    const calve_change *change = r->edit->change;
+    calve_arena arena = {0};
+    calve_map keys = {0};
+    calve_status st;
+    for (size_t i = 0; i < r->new_partitions; i++) {
+        calve_entry partition = {0};
+        CALVE_CHECK(calve_partitioner_describe(&partition, &arena, &r->partitions, (uint32_t)i, err));
+        CALVE_CHECK(calve_map_put(&keys, partition.partition_key, r, err));
+    }
+    CALVE_CHECK(calve_view_files(files, NULL, &change->view, change->read, err));
+    const calve_spec *spec = r->partitions.spec;
+    size_t kept = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        const calve_entry *file = files->items[i];
+        if (spec->unpartitioned || calve_map_get(&keys, file->partition_key))
+            files->items[kept++] = file;
+        else if (file->spec_id != spec->id)
+            CALVE_CHECK(calve_error_set(err, CALVE_UNSUPPORTED,
+                                        "cannot tell which partitions %s holds, as it has an older "
+                                        "partitioning: compact the table first",
+                                        file->path));
+    }
+    files->count = kept;
+done:
+    calve_map_free(&keys);
+    calve_arena_free(&arena);
+    return st;
+}
+
+static calve_status drop_file(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    const replacing *r = context;
+    calve_open_file file;
+    calve_bitset rows = {0};
+    calve_status st;
+    CALVE_CHECK(calve_plan_open(&file, r->plan, index, err));
+    CALVE_CHECK(calve_bitset_init(&rows, file.datafile->row_count, true, err));
+    CALVE_CHECK(calve_live_rows(&rows, &file, err));
+    st = calve_delete_matches(r->edit, &file, &rows, true, err);
+done:
+    calve_bitset_free(&rows);
+    calve_plan_close(&file);
+    return st;
+}
+
+calve_status calve_overwrite_partitions(calve_job *job, calve_rows *rows, calve_error *err) {
+    calve_edit edit;
+    replacing r = {&edit};
+    calve_entries files = {0};
+    calve_status st;
+    CALVE_CHECK(calve_edit_begin(&edit, job, "overwrite", NULL, err));
+    calve_change *change = edit.change;
+    change->stored = edit.schema;
+    change->isolation.against_new_rows = true;
+    CALVE_CHECK(calve_partitioner_init(&r.partitions, change->view.metadata->spec, err));
+    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, &r.partitions, err));
+    if ((r.new_partitions = calve_partitioner_count(&r.partitions)))
+        CALVE_CHECK(choose_replaced(&files, &r, err));
+    CALVE_CHECK(calve_plan_new(&r.plan, &change->view, change->read, edit.schema, &files, err));
+    CALVE_CHECK(calve_env_run(change->view.env, NULL, files.count, drop_file, &r, err));
+    CALVE_CHECK(calve_props_set(&change->summary, &change->arena, "replace-partitions", "true", err));
+    st = calve_edit_finish(&edit, err);
+done:
+    calve_plan_free(r.plan);
+    calve_partitioner_free(&r.partitions);
+    CALVE_VEC_FREE(&files);
+    calve_edit_free(&edit);
+    return st;
+}
