@@ -96,9 +96,9 @@ static calve_status arithmetic_kernel(calve_frame *f, calve_error *err) {
     return calve_frame_by_row(f, err);
 }
 
-/* Beside a decimal, an integer literal counts only the digits that it has. */
+/* Beside a decimal, an integer that is written out counts only the digits that it has. */
 static int whole_digits(const calve_expr *operand) {
-    if (operand->op != CALVE_OP_LITERAL || !operand->value.valid || !calve_is_integral(operand->type))
+    if (!operand->written || !operand->value.valid || !calve_is_integral(operand->type))
         return calve_whole_digits(operand->type);
     int digits = 1;
     for (int64_t rest = operand->value.integer / 10; rest; rest /= 10) digits++;

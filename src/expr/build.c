@@ -6,14 +6,25 @@ static calve_status store(const calve_expr **out, const calve_expr_builder *b, c
     return calve_allocated(*out = calve_arena_copy(b->arena, node, sizeof *node), err);
 }
 
-calve_status calve_expr_literal(const calve_expr **out, const calve_expr_builder *b, const calve_type *type,
-                                const calve_value *value, calve_error *err) {
-    calve_expr node = {.op = CALVE_OP_LITERAL, .type = type, .depth = 1, .weight = 1, .constant = true};
+static calve_status make_literal(const calve_expr **out, const calve_expr_builder *b, const calve_type *type,
+                                 const calve_value *value, bool written, calve_error *err) {
+    calve_expr node = {
+        .op = CALVE_OP_LITERAL, .type = type, .depth = 1, .weight = 1, .constant = true, .written = written};
     if (value && value->valid) {
         CALVE_TRY(calve_value_copy(&node.value, b->arena, type, value, err));
         if (type->kind == CALVE_FLOAT) node.value.real = (float)value->real;
     }
     return store(out, b, &node, err);
+}
+
+calve_status calve_expr_literal(const calve_expr **out, const calve_expr_builder *b, const calve_type *type,
+                                const calve_value *value, calve_error *err) {
+    return make_literal(out, b, type, value, true, err);
+}
+
+calve_status calve_expr_computed(const calve_expr **out, const calve_expr_builder *b, const calve_type *type,
+                                 const calve_value *value, calve_error *err) {
+    return make_literal(out, b, type, value, false, err);
 }
 
 static calve_status make_column(const calve_expr **out, const calve_expr_builder *b, const calve_field *field,
@@ -45,7 +56,7 @@ static calve_status fold(const calve_expr **node, const calve_expr_builder *b, c
     CALVE_CHECK(calve_evaluator_new(&evaluator, *node, &failure));
     CALVE_CHECK(calve_evaluate(&result, evaluator, &one_row, NULL, &failure));
     CALVE_CHECK(calve_column_get_nested(&value, &items, result, 0, &failure));
-    CALVE_CHECK(calve_expr_literal(node, b, (*node)->type, &value, &failure));
+    CALVE_CHECK(calve_expr_computed(node, b, (*node)->type, &value, &failure));
 done:
     calve_arena_free(&items);
     calve_evaluator_free(evaluator);

@@ -217,7 +217,8 @@ static calve_status cast_literal(const calve_expr **out, const calve_expr_builde
     how.quiet = true;
     *out = NULL;
     calve_status st = calve_convert(&result, &how, value, &text, err);
-    if (st == CALVE_OK && result.valid == value->valid) st = calve_expr_literal(out, b, how.to, &result, err);
+    if (st == CALVE_OK && result.valid == value->valid)
+        st = calve_expr_computed(out, b, how.to, &result, err);
     calve_buf_free(&text);
     return st;
 }
@@ -231,8 +232,8 @@ calve_status calve_expr_cast(const calve_expr **out, const calve_expr_builder *b
     if (plan.copies && (to == value->type || to->kind < CALVE_STRUCT)) {
         calve_expr same = *value;
         same.type = to;
-        return calve_allocated(
-            *out = to == value->type ? value : calve_arena_copy(b->arena, &same, sizeof same), err);
+        same.written = false;
+        return calve_allocated(*out = calve_arena_copy(b->arena, &same, sizeof same), err);
     }
     if (value->op == CALVE_OP_LITERAL && !plan.children) {
         CALVE_TRY(cast_literal(out, b, plan.how, &value->value, err));

@@ -48,6 +48,7 @@ typedef struct calve_expr {
     uint32_t depth, weight; /* its levels, and its nodes with shared ones counted at each use */
     bool constant;          /* it reads no column; unless it is a literal, computing it fails */
     bool fallible;
+    bool written; /* a literal as it was given, not one that was computed */
 } calve_expr;
 
 enum { CALVE_EXPR_MAX_DEPTH = 1000, CALVE_EXPR_MAX_WEIGHT = 250000 };

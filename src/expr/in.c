@@ -189,15 +189,18 @@ done:
     return st;
 }
 
-/* Casts the value, items[0], and the literals to one type, if each would be compared in that same type. */
+/* Casts the value, items[0], and the literals to one type, if each would be compared in that same type.
+ * Nested values always meet in one. */
 static calve_status widen_alike(const calve_expr_builder *b, const calve_expr **items, size_t count,
                                 calve_error *err) {
     const calve_type *shared = NULL, *type;
     for (size_t i = 1; i < count; i++) {
         if (items[i]->op != CALVE_OP_LITERAL) return CALVE_OK;
         CALVE_TRY(calve_comparison_type(&type, b->arena, items[0]->type, items[i]->type, err));
-        if (shared && !calve_type_equal(shared, type)) return CALVE_OK;
-        shared = type;
+        if (!shared) shared = type;
+        if (calve_type_equal(shared, type)) continue;
+        if (!calve_type_is_nested(type)) return CALVE_OK;
+        CALVE_TRY(calve_comparison_type(&shared, b->arena, shared, type, err));
     }
     for (size_t i = 0; shared && i < count; i++) CALVE_TRY(calve_coerce(&items[i], b, shared, err));
     return CALVE_OK;

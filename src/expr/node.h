@@ -52,6 +52,10 @@ static inline bool calve_expr_is_call(const calve_expr *expr, const char *name) 
 /* Makes a node from the op, type, name and arguments of `shape`, and folds it if it is constant. */
 CALVE_MUST_USE calve_status calve_expr_node(const calve_expr **out, const calve_expr_builder *b,
                                             calve_expr shape, calve_routine routine, calve_error *err);
+/* The literal that a constant folds to. */
+CALVE_MUST_USE calve_status calve_expr_computed(const calve_expr **out, const calve_expr_builder *b,
+                                                const calve_type *type, const calve_value *value,
+                                                calve_error *err);
 CALVE_MUST_USE calve_status calve_expr_field_at(const calve_expr **out, const calve_expr_builder *b,
                                                 const calve_expr *of, size_t index, calve_error *err);
 /* `fields` already have the types of the struct's fields. */

@@ -20,7 +20,7 @@ typedef struct operand {
     calve_facts facts; /* zeroed unless it is a column */
 } operand;
 
-static unsigned outcomes_of(const calve_expr *condition, const source *from);
+static unsigned outcomes_of(const calve_expr *expr, const source *from);
 
 static unsigned outcomes(bool may_true, bool may_false, bool may_null) {
     return (may_true ? CALVE_MAY_TRUE : 0) | (may_false ? CALVE_MAY_FALSE : 0) |
@@ -143,9 +143,27 @@ static unsigned membership(const operand *value, const calve_in_field *field) {
                     (d->may_ordinary && !(certain && admitted)) || (d->may_nan && !has_nan), false);
 }
 
+/* Whether a field of a struct may equal that field of any key. Within a struct, NULL equals NULL. */
+static bool field_may_match(const calve_expr *field, const calve_column *keys, const source *from) {
+    if (calve_type_is_nested(field->type)) return true;
+    operand value, key = {0};
+    describe(&value, field, from);
+    for (size_t row = 0; row < keys->length; row++) {
+        calve_value wanted = calve_column_get(keys, row);
+        calve_range_facts range = calve_facts_of_value(keys->type, &wanted);
+        key.domain = calve_domain_of_range(keys->type, &range);
+        if (wanted.valid ? possible_orders(&value, &key) & CALVE_EQUAL : value.domain.may_null) return true;
+    }
+    return false;
+}
+
 static unsigned in_outcomes(const calve_expr *expr, const source *from) {
     const calve_in_keys *in = calve_routine_of(expr)->state;
     if (in->vacuous) return CALVE_MAY_FALSE;
+    const calve_expr *first = expr->args[0];
+    for (size_t i = 0; !in->subquery && calve_expr_is_call(first, "struct") && i < first->arg_count; i++)
+        if (!field_may_match(first->args[i], &in->fields[0].keys.children[i], from))
+            return outcomes(false, !in->has_null, in->has_null);
     bool found = true, missed = in->field_count > 1, unknown = false;
     for (size_t i = 0; i < in->field_count; i++) {
         operand value;
