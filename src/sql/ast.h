@@ -49,6 +49,7 @@ typedef struct calve_ast_interval {
 struct calve_ast_expr {
     calve_ast_kind kind;
     unsigned height;
+    size_t weight; /* the nodes below it, with a shared one counted at each use */
     size_t at;
     calve_ast_exprs args;
     union {

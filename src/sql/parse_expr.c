@@ -20,6 +20,12 @@ static void stand_on(calve_parser *p, calve_ast_expr *node, unsigned height) {
 
 void calve_parser_add_arg(calve_parser *p, calve_ast_expr *node, const calve_ast_expr *arg) {
     stand_on(p, node, arg->height);
+    /* BETWEEN and CASE use one operand more than once, so nesting them multiplies the work of every walk. */
+    node->weight += arg->weight + 1;
+    p->heaviest = CALVE_MAX(p->heaviest, node->weight);
+    if (node->weight > 16 * p->tokens.count + 100000)
+        calve_parser_fail(p, CALVE_UNSUPPORTED, node->at,
+                          "this expression repeats its operands too many times");
     CALVE_PARSER_PUSH(p, &node->args, arg);
 }
 
@@ -54,11 +60,15 @@ static void arguments(calve_parser *p, calve_ast_expr *node) {
 static calve_ast_expr *subquery(calve_parser *p, calve_ast_kind kind, size_t at) {
     calve_ast_expr *node = calve_parser_node(p, kind, at);
     unsigned tallest = p->tallest;
+    size_t heaviest = p->heaviest;
     p->tallest = 0;
+    p->heaviest = 0;
     calve_parser_expect(p, "(");
     node->query = calve_parse_query(p);
     calve_parser_expect(p, ")");
     stand_on(p, node, p->tallest);
+    node->weight = p->heaviest;
+    p->heaviest = CALVE_MAX(p->heaviest, heaviest);
     p->tallest = CALVE_MAX(p->tallest, tallest);
     return node;
 }
@@ -88,10 +98,47 @@ static const calve_ast_expr *cast_expr(calve_parser *p, calve_cast_rule rule, si
     return node;
 }
 
-static const calve_ast_expr *word_as_text(calve_parser *p, const char *what) {
-    size_t at = calve_parser_at(p);
-    if (calve_parser_is(p, CALVE_TOKEN_STRING)) return calve_parse_literal(p);
-    return calve_parser_text_literal(p, calve_bytes_of(calve_parse_word(p, what)), at);
+static calve_ast_expr *cast_to(calve_parser *p, const calve_ast_expr *value, const calve_type *type) {
+    calve_ast_expr *node = calve_parser_node(p, CALVE_AST_CAST, value->at);
+    node->type = type;
+    calve_parser_add_arg(p, node, value);
+    return node;
+}
+
+/* As in Spark, the seconds keep their fraction. */
+static const calve_ast_expr *seconds_of(calve_parser *p, const calve_ast_expr *moment, size_t at) {
+    static const calve_type since_1970 = {CALVE_DECIMAL, 20, 6}, within_minute = {CALVE_DECIMAL, 8, 6};
+    calve_ast_expr *one = calve_parser_node(p, CALVE_AST_LITERAL, at);
+    one->type = calve_type_of(CALVE_INT);
+    one->value = calve_value_integer(1);
+    const calve_ast_expr *instant = cast_to(p, moment, calve_type_of(CALVE_TIMESTAMPTZ));
+    const calve_ast_expr *fraction = call(p, "pmod", at, cast_to(p, instant, &since_1970), one);
+    return cast_to(p, apply(p, CALVE_OP_ADD, at, call(p, "second", at, moment, NULL), fraction),
+                   &within_minute);
+}
+
+static const calve_ast_expr *extract(calve_parser *p, size_t at) {
+    static const char *const fields[][2] = {
+        {"YEAR", "year"},           {"QUARTER", "quarter"}, {"MONTH", "month"}, {"DAY", "day"},
+        {"DAYOFWEEK", "dayofweek"}, {"DOW", "dayofweek"},   {"HOUR", "hour"},   {"MINUTE", "minute"}};
+    size_t i = 0;
+    while (i < CALVE_COUNT(fields) && !calve_parser_accept(p, fields[i][0])) i++;
+    if (i == CALVE_COUNT(fields) && !calve_parser_accept(p, "SECOND"))
+        calve_parser_expected(p, "YEAR, QUARTER, MONTH, DAY, DAYOFWEEK, HOUR, MINUTE or SECOND");
+    calve_parser_expect(p, "FROM");
+    const calve_ast_expr *moment = calve_parse_expr(p);
+    calve_parser_expect(p, ")");
+    return i < CALVE_COUNT(fields) ? call(p, fields[i][1], at, moment, NULL) : seconds_of(p, moment, at);
+}
+
+static const calve_ast_expr *position(calve_parser *p, size_t at) {
+    calve_parser_enter(p);
+    const calve_ast_expr *part = calve_parse_operand(p);
+    p->depth--;
+    if (!calve_parser_accept(p, ",")) calve_parser_expect(p, "IN");
+    const calve_ast_expr *whole = calve_parse_expr(p);
+    calve_parser_expect(p, ")");
+    return call(p, "instr", at, whole, part);
 }
 
 /* TRIM([BOTH | LEADING | TRAILING] [characters] FROM text). The characters come first, as in Spark. */
@@ -127,23 +174,10 @@ static bool is_function(const calve_ast_expr *node, const char *name) {
 }
 
 static void call_arguments(calve_parser *p, calve_ast_expr *node) {
-    if (is_function(node, "extract")) {
-        node->word = "date_part";
-        calve_parser_add_arg(p, node, word_as_text(p, "a field such as YEAR"));
-        calve_parser_expect(p, "FROM");
-        calve_parser_add_arg(p, node, calve_parse_expr(p));
-    } else if (is_function(node, "timestampadd") || is_function(node, "timestampdiff")) {
-        calve_parser_add_arg(p, node, word_as_text(p, "a unit such as DAY"));
-        calve_parser_expect(p, ",");
-        arguments(p, node);
-    } else if (is_function(node, "trim")) {
+    if (is_function(node, "trim")) {
         trim_arguments(p, node);
     } else if (is_function(node, "struct")) {
         struct_arguments(p, node);
-    } else if (is_function(node, "position")) {
-        calve_parser_add_arg(p, node, calve_parse_operand(p));
-        if (!calve_parser_accept(p, "IN")) calve_parser_expect(p, ",");
-        arguments(p, node);
     } else if (is_function(node, "count") && calve_parser_sees(p, "* )")) {
         p->next++;
     } else {
@@ -217,6 +251,8 @@ static const calve_ast_expr *primary(calve_parser *p) {
     if (calve_parser_accept(p, "CASE")) return case_expr(p, at);
     if (calve_parser_accept(p, "CAST (")) return cast_expr(p, CALVE_CAST_EXPLICIT, at);
     if (calve_parser_accept(p, "TRY_CAST (")) return cast_expr(p, CALVE_CAST_TRY, at);
+    if (calve_parser_accept(p, "EXTRACT (")) return extract(p, at);
+    if (calve_parser_accept(p, "POSITION (")) return position(p, at);
     if (calve_parser_sees(p, "EXISTS (")) {
         p->next++;
         return subquery(p, CALVE_AST_EXISTS, at);
@@ -239,9 +275,7 @@ static const calve_ast_expr *postfixed(calve_parser *p) {
         size_t at = calve_parser_at(p);
         calve_ast_expr *node;
         if (calve_parser_accept(p, "::")) {
-            node = calve_parser_node(p, CALVE_AST_CAST, at);
-            node->type = calve_parse_type(p);
-            calve_parser_add_arg(p, node, e);
+            node = cast_to(p, e, calve_parse_type(p));
         } else if (calve_parser_accept(p, ".")) {
             node = calve_parser_node(p, CALVE_AST_FIELD, at + 1);
             node->word = calve_parse_word(p, "a field name");

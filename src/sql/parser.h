@@ -15,6 +15,7 @@ typedef struct calve_parser {
     size_t next, parameter_count;
     unsigned depth;
     unsigned tallest; /* the greatest height of any expression so far in this query */
+    size_t heaviest;  /* and the greatest weight */
     calve_status status;
     calve_error *err;
     calve_ast_expr spare_expr; /* these two stand in when memory runs out */
