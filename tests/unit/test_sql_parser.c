@@ -76,11 +76,11 @@ TEST(numbers_take_the_narrowest_type_unless_a_suffix_says) {
     check_tree("-2147483648", "-2147483648");
     check_tree("2147483648", "2147483648:long");
     check_tree("-9223372036854775808", "-9223372036854775808:long");
-    check_tree("9223372036854775808", "9223372036854775808:decimal(19, 0)");
-    check_tree("007.50", "7.50:decimal(3, 2)");
-    check_tree(".05", "0.05:decimal(2, 2)");
+    check_tree("9223372036854775808", "9223372036854775808:decimal(19,0)");
+    check_tree("007.50", "7.50:decimal(3,2)");
+    check_tree(".05", "0.05:decimal(2,2)");
     check_tree("f(1L, 15e-1, 1.5F, 2.5d, 12e2BD)",
-               "(f 1:long 1.5:double 1.5:float 2.5:double 1200:decimal(4, 0))");
+               "(f 1:long 1.5:double 1.5:float 2.5:double 1200:decimal(4,0))");
     CHECK_FAILS(parse("SELECT 128Y"), CALVE_INVALID, "128Y");
     CHECK_FAILS(parse("SELECT 1.5L"), CALVE_INVALID, "1.5L");
     CHECK_FAILS(parse("SELECT 1.5x"), CALVE_INVALID, "1.5x");
