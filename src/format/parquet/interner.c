@@ -11,7 +11,7 @@ typedef struct calve_pqw_slot {
     uint32_t number; /* the index + 1, or 0 in an empty slot */
 } slot;
 
-enum { FIRST_SLOT_BITS = 8, SHORT_BYTES = 7, SPARSE_UP_TO_BITS = 13 };
+enum { FIRST_SLOT_BITS = 8, SHORT_BYTES = 7, SPARSE_UP_TO_BITS = 13, CACHED_BITS = 10, LOOK_AHEAD = 24 };
 
 static inline size_t home(uint64_t key, unsigned bits) {
     return (size_t)((key ^ key >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - bits));
@@ -55,6 +55,10 @@ static calve_status add_entry(calve_pqw_interner *t, uint64_t key, const void *i
     return CALVE_OK;
 }
 
+static inline uint64_t key_of_number(const void *item, size_t size) {
+    return size == 4 ? calve_load_le32(item) : calve_load_le64(item);
+}
+
 static inline uint64_t key_of_bytes(calve_bytes value) {
     if (value.size > SHORT_BYTES) return calve_hash_bytes(value) | UINT64_C(0xFF) << 56;
     return (calve_load_le64(value.data) & ((UINT64_C(1) << 8 * value.size) - 1)) | (uint64_t)value.size << 56;
@@ -69,9 +73,9 @@ static inline __attribute__((always_inline)) calve_status intern(uint32_t *indic
     for (size_t i = 0; i < count; i++) {
         const void *item = items + i * size;
         calve_bytes value = size == sizeof value ? *(const calve_bytes *)item : (calve_bytes){0};
-        uint64_t key = size == 4   ? calve_load_le32(item)
-                       : size == 8 ? calve_load_le64(item)
-                                   : key_of_bytes(value);
+        uint64_t key = size == sizeof value ? key_of_bytes(value) : key_of_number(item, size);
+        if (size != sizeof value && bits > CACHED_BITS && i + LOOK_AHEAD < count)
+            __builtin_prefetch(&slots[home(key_of_number(items + (i + LOOK_AHEAD) * size, size), bits)]);
         size_t at = home(key, bits);
         for (; slots[at].number; at = (at + 1) & (((size_t)1 << bits) - 1)) {
             if (slots[at].key != key) continue;
