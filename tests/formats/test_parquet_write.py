@@ -29,7 +29,7 @@ class Rewriter:
     def run(self, *arguments, properties):
         settings = [f"{key}={value}" for key, value in (properties or {}).items()]
         command = [self.program, *arguments, *settings]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
 
     def succeed(self, target, done):
         assert done.returncode == 0, done.stderr
@@ -442,3 +442,22 @@ def test_files_from_spark_are_spliced(rewrite, shared_data):
         assert spelled(read(rewrite.succeed(target, done))) == spelled(table.filter(keep)), source
         spliced += 1
     assert spliced > len(by_table) / 2
+
+
+@pytest.mark.parametrize("writer", ["calve", "pyarrow", "pyarrow-v2"])
+def test_spark_finds_rows_through_the_page_index_and_bloom_filters(rewrite, mixed, spark, writer):
+    table = mixed.select(["id", "rare", "word", "d38", "list"])
+    keep = [not 430 <= i < 650 and i != 1001 for i in range(len(table))]
+    blooms = {f"write.parquet.bloom-filter-enabled.column.{name}": "true" for name in ("id", "word")}
+    path = rewrite.splice(source_by(writer, rewrite, table, "zstd"), keep, blooms)
+    rows = table.filter(keep).to_pylist()
+    spark.sql(f"CREATE TEMPORARY VIEW v USING parquet OPTIONS (path '{path}')")
+    conditions = {
+        "id IN (429, 430, 1002)": lambda row: row["id"] in (429, 1002),
+        "id > 900 AND word = 'żółw'": lambda row: row["id"] > 900 and row["word"] == "żółw",
+        "rare < -145 OR d38 IS NULL": lambda row: (row["rare"] or 0) < -145 or row["d38"] is None,
+    }
+    for condition, holds in conditions.items():
+        wanted = [{"id": row["id"], "list": row["list"]} for row in rows if holds(row)]
+        assert wanted
+        assert spark.sql(f"SELECT id, list FROM v WHERE {condition} ORDER BY id") == wanted

@@ -1,4 +1,4 @@
-/* The splicer against writing and filtering in full, and its check against mistakes. */
+/* The Parquet writer and the splicer against filtering in memory, and the splice check against mistakes. */
 #include "base/mem.h"
 #include "column/compare.h"
 #include "format/parquet/splice.h"
@@ -352,6 +352,41 @@ TEST(running_out_of_memory_anywhere_is_a_clean_failure) {
     finish(&t);
 }
 
+static calve_status write_whole(trial *t, const calve_type *schema) {
+    calve_sink *sink = NULL;
+    calve_writer *writer = NULL;
+    calve_status st;
+    calve_buf_clear(&t->new.bytes);
+    CALVE_CHECK(calve_sink_of_buf(&sink, "new", &t->new.bytes, &test_error));
+    CALVE_CHECK(calve_writer_open(&writer, sink, schema, &t->options, t->pool, &test_error));
+    CALVE_CHECK(calve_writer_write(writer, &t->rows, &test_error));
+    st = calve_writer_finish(&t->new.written, &t->arena, writer, &test_error);
+done:
+    calve_writer_free(writer);
+    calve_sink_free(sink);
+    return st;
+}
+
+TEST(the_writer_fails_cleanly_without_memory_or_a_required_value) {
+    trial t;
+    uint64_t seed = 9;
+    start(&t, CALVE_CODEC_NONE, 20);
+    random_rows(&t.rows, random_schema(&t.arena, &seed, 4, 2, 0), &seed, 50, 5);
+    bool fired = true;
+    for (unsigned long nth = 1; fired; nth++) {
+        fault_arm("alloc", nth);
+        calve_status st = write_whole(&t, t.rows.type);
+        fired = fault_disarm();
+        assert_int_equal(st, fired ? CALVE_NO_MEMORY : CALVE_OK);
+    }
+
+    calve_field field = {1, "needed", calve_type_of(CALVE_INT), true};
+    CHECK_OK(calve_column_init(&t.rows, struct_of(&t, &field, 1), &test_error));
+    CHECK_OK(calve_column_append_row(&t.rows, &(calve_value){0}, &test_error));
+    CHECK_FAILS(write_whole(&t, t.rows.type), CALVE_INVALID, "needed");
+    finish(&t);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_splice_of_a_random_table_is_the_table_filtered),
@@ -361,6 +396,7 @@ int main(void) {
         cmocka_unit_test(the_check_refuses_other_rows_and_untrue_metrics),
         cmocka_unit_test(the_check_notices_damage_to_any_page),
         cmocka_unit_test(running_out_of_memory_anywhere_is_a_clean_failure),
+        cmocka_unit_test(the_writer_fails_cleanly_without_memory_or_a_required_value),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
