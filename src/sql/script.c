@@ -135,7 +135,6 @@ static calve_status run_commit(calve_report *out, calve_binder *b) {
 
 /* The EXPLAIN of a change is its dry run. */
 static calve_status explain_change(calve_report *out, calve_binder *b, const calve_ast_statement *s) {
-    CALVE_TRY(calve_run_alone(b, "EXPLAIN of a change"));
     bool was_dry = b->session->dry_run;
     b->session->dry_run = true;
     calve_status st = calve_run_change(out, b, s);
@@ -193,14 +192,13 @@ calve_status calve_script_run(calve_report *out, calve_session *session, const c
     b.inputs = inputs;
     b.first_parameter = script->first_parameters.items[index];
     b.with = &(calve_named_queries){s->with.items, s->with.count, NULL};
+    bool was_open = session->in_transaction;
     calve_status st = check_parameters(script, inputs, err);
     if (st == CALVE_OK) st = run_statement(out, &b, s);
     if (st == CALVE_OK) return st;
     calve_report_free(out);
     *out = (calve_report){0};
-    if (session->in_transaction) {
-        calve_session_rollback(session);
-        calve_error_append(err, "\nthe transaction was rolled back");
-    }
+    calve_session_rollback(session);
+    if (was_open && st != CALVE_COMMIT_UNKNOWN) calve_error_append(err, "\nthe transaction was rolled back");
     return st;
 }
