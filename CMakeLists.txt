@@ -59,6 +59,7 @@ if(cli_sources)
     add_library(calve_cli OBJECT ${cli_sources})
     target_include_directories(calve_cli PRIVATE include)
     add_executable(calve)
+    target_link_libraries(calve_cli PUBLIC ${CMAKE_DL_LIBS})
     target_link_libraries(calve PRIVATE calve_cli calve_static)
 endif()
 

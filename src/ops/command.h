@@ -47,6 +47,9 @@ CALVE_MUST_USE calve_status calve_option_duration(int64_t *ms, const calve_argum
                                                   calve_error *err); /* 90m, 5d */
 bool calve_option_is_on(const calve_arguments *arguments, const char *name);
 
+/* "512MB" or "2GiB", in powers of 1024 and either case. */
+CALVE_MUST_USE bool calve_parse_size(int64_t *bytes, const char *text);
+
 /* One of Spark's procedures, run as the command that does its job. An argument's name is NULL if it came by
  * position. */
 typedef struct calve_call_argument {

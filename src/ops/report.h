@@ -10,6 +10,7 @@ typedef struct calve_report {
     calve_rows *rows;  /* or NULL */
     bool is_record;    /* one row, which JSON shows as an object and not as an array */
     bool has_findings; /* an audit or a check found something */
+    bool committed;    /* a table or the catalog changed, so what fails afterwards must not say otherwise */
     calve_buf text;    /* if not empty, what people are shown in place of `rows` */
     calve_buf summary; /* a line about what was done, which is not part of the result */
 } calve_report;
@@ -19,6 +20,33 @@ void calve_report_free(calve_report *report);
 /* Starts a batch from a list such as "name string, size long, rows list<struct<id long, note string>>". */
 CALVE_MUST_USE calve_status calve_report_columns(calve_column *batch, calve_arena *arena, const char *columns,
                                                  calve_error *err);
+/* The same, where the type "$" stands for `given`. Maps are written "map<string, long>". */
+CALVE_MUST_USE calve_status calve_report_columns_with(calve_column *batch, calve_arena *arena,
+                                                      const char *columns, const calve_type *given,
+                                                      calve_error *err);
+/* Makes the report one record, with a value for each column. */
+CALVE_MUST_USE calve_status calve_report_record(calve_report *report, const char *columns,
+                                                const calve_value *values, calve_error *err);
+/* A list, a struct or a map's keys and values in turn. It borrows them. */
+static inline calve_value calve_report_items(const calve_value *items, size_t count) {
+    return (calve_value){.valid = true, .nested = {items, count}};
+}
+/* NULL for a negative number, which is how metadata says that it does not know. */
+static inline calve_value calve_report_count(int64_t count) {
+    return count < 0 ? (calve_value){0} : calve_value_integer(count);
+}
+CALVE_MUST_USE calve_status calve_report_props(calve_value *out, calve_arena *arena, const calve_props *props,
+                                               calve_error *err); /* as a map */
+
+/* "1.5 MB" and "12,000 rows", for "%s". */
+typedef struct {
+    char text[80];
+} calve_amount;
+calve_amount calve_amount_of_bytes(int64_t bytes);
+calve_amount calve_amount_of(int64_t count, const char *singular);
+#define CALVE_SIZE_TEXT(bytes) (calve_amount_of_bytes(bytes).text)
+#define CALVE_COUNT_TEXT(count, singular) (calve_amount_of(count, singular).text)
+
 /* Snapshot ids are shown as strings, since jq and JavaScript round 64-bit numbers. NULL for none. */
 CALVE_MUST_USE calve_status calve_report_snapshot_id(calve_value *out, calve_arena *arena, int64_t id,
                                                      calve_error *err);

@@ -1,0 +1,15 @@
+/* commands.h: the commands. Each is defined beside its implementation, and listed in command.c. */
+#ifndef CALVE_OPS_COMMANDS_H
+#define CALVE_OPS_COMMANDS_H
+
+#include "ops/command.h"
+
+extern const calve_command calve_list_command;
+extern const calve_command calve_describe_command;
+extern const calve_command calve_history_command;
+
+extern const calve_command calve_rollback_command;
+extern const calve_command calve_fast_forward_command;
+extern const calve_command calve_register_command;
+
+#endif
