@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -163,8 +164,10 @@ static void run_statements(void) {
     calve_connection *db = shell.session->db;
     bool was_open = calve_in_transaction(db);
     int code = cli_run_script(shell.session, shell.pending);
-    if (code != EXIT_DONE && was_open && !calve_in_transaction(db))
-        cli_warn(&shell.session->terminal, "the transaction was rolled back");
+    if (code == EXIT_DONE || !was_open || calve_in_transaction(db)) return;
+    /* The rest of a pasted transaction would commit statement by statement. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    cli_warn(&shell.session->terminal, "the transaction was rolled back, and any input after it is dropped");
 }
 
 int cli_shell(cli_session *session) {

@@ -2,6 +2,7 @@
 #ifndef CALVE_OPS_REPORT_H
 #define CALVE_OPS_REPORT_H
 
+#include "base/props.h"
 #include "column/rows.h"
 
 /* Zeroed, it is a result with nothing to show. */
