@@ -111,3 +111,31 @@ done:
     calve_buf_free(&bytes);
     return st;
 }
+
+calve_status calve_spill_append(calve_spill *spill, calve_bytes bytes, calve_error *err) {
+    uint64_t start = atomic_fetch_add(&spill->size, bytes.size);
+    return transfer(spill, true, (uint8_t *)bytes.data, bytes.size, start, err);
+}
+
+typedef struct {
+    calve_file base;
+    const calve_spill *spill;
+} spill_file;
+
+static calve_status read_file(calve_file *file, void *to, uint64_t offset, size_t size, calve_error *err) {
+    return transfer(((spill_file *)file)->spill, false, to, size, offset, err);
+}
+
+static void close_file(calve_file *file) {
+    calve_free(file);
+}
+
+calve_status calve_spill_as_file(calve_file **out, const calve_spill *spill, const char *name,
+                                 calve_error *err) {
+    static const calve_file_ops OPS = {.read = read_file, .close = close_file};
+    spill_file *file = CALVE_NEW(spill_file, 1);
+    *out = (calve_file *)file;
+    CALVE_TRY(calve_allocated(file, err));
+    *file = (spill_file){{&OPS, name, calve_spill_size(spill)}, spill};
+    return CALVE_OK;
+}

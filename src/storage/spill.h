@@ -6,6 +6,7 @@
 
 #include "base/env.h"
 #include "column/column.h"
+#include "storage/io.h"
 
 typedef struct calve_spill calve_spill;
 
@@ -23,5 +24,11 @@ uint64_t calve_spill_size(const calve_spill *spill);
  * moves `*position` past it. */
 CALVE_MUST_USE calve_status calve_spill_read(calve_column *batch, calve_spill *spill, uint64_t *position,
                                              calve_error *err);
+
+/* A spill may hold plain bytes in place of batches. The file shows those appended so far, and borrows `spill`
+ * and `name`. */
+CALVE_MUST_USE calve_status calve_spill_append(calve_spill *spill, calve_bytes bytes, calve_error *err);
+CALVE_MUST_USE calve_status calve_spill_as_file(calve_file **out, const calve_spill *spill, const char *name,
+                                                calve_error *err);
 
 #endif
