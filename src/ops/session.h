@@ -36,6 +36,8 @@ typedef struct calve_session {
     struct calve_held *held; /* the table that a statement or transaction is changing */
     bool is_working;         /* inside a calve_work_fn */
     calve_map versions_read; /* by the transaction: each table's location to its metadata file */
+
+    struct calve_pipe *pipes; /* copies of the inputs that can be read only once; they live in `arena` */
 } calve_session;
 
 /* Rolls back any transaction, and frees the arena. */

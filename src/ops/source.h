@@ -4,10 +4,28 @@
 
 #include "ops/session.h"
 
+/* The options that calve_source_open() reads, as rows of a command's calve_option array. */
+/* clang-format off */
+#define CALVE_SOURCE_OPTIONS \
+    {"input-format", "FORMAT", "parquet, avro, csv, tsv or jsonl (default: by the contents and the name)"}, \
+    {"encoding", "NAME", "such as utf-8 or shift_jis (default: UTF-8, UTF-16 or Windows-1252)"}, \
+    {"delimiter", "CHAR", "what separates CSV cells, or tab, or none (default: detected)"}, \
+    {"quote", "CHAR", "what encloses CSV cells, or none (default: \")"}, \
+    {"header", "LINE", "the line that names the CSV columns, or none (default: detected)"}, \
+    {"columns", "A,B", "names for the columns of a CSV file that has no header"}, \
+    {"skip-footer", "N", "rows to leave out at the end of a CSV file, such as totals"}, \
+    {"keep-blank-rows", NULL, "read a CSV row with no values as a row of NULLs"}, \
+    {"trim", NULL, "drop the spaces around unquoted CSV text"}, \
+    {"null", "TEXT,TEXT", "unquoted CSV cells that mean NULL, beside the empty one"}, \
+    {"decimal", "MARK", "point or comma: settles numbers such as 1,234"}, \
+    {"date-format", "ORDER", "dmy, mdy or ymd: settles dates such as 03/04/2025"}, \
+    {"types", "COL=TYPE,...", "types for these columns, in place of inferred ones"}
+/* clang-format on */
+
 /* Whether a path names a plain file by its ending, and so not a table. */
 bool calve_is_plain_file(const char *path);
 
-/* Opens a plain file. Where its format has no types, the columns whose names are in `expected` take those
+/* Opens a plain file, or standard input for "-". Where its format has no types, the columns whose names are in `expected` take those
  * types, and the rest are inferred. `expected` and `options` may be NULL. `arena` must outlive the stream. */
 CALVE_MUST_USE calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_session *session,
                                               const char *path, const calve_type *expected,
