@@ -160,7 +160,7 @@ calve_status calve_bind_check_ordered(calve_binder *b, const calve_type *type, c
 static calve_status add_aggregate(calve_binder *b, const calve_scope *scope, const calve_ast_expr *tree) {
     const aggregate_function *function = find_function(tree);
     calve_scope below = {
-        .relations = {scope->relations[0]}, .clause = "another aggregate", .outer = scope->outer};
+        .relations = {scope->relations[0]}, .clause = "an aggregate's argument", .outer = scope->outer};
     calve_group_column column = {.tree = tree, .field.name = function->name};
     column.aggregate = (calve_aggregate){.kind = function->kind, .distinct = tree->distinct};
     CALVE_TRY(bind_argument(&column.aggregate.argument, b, &below, tree, function));

@@ -80,7 +80,7 @@ SELECT id, count(*) FROM range(3);
 SELECT id FROM range(3) WHERE sum(id) > 1;
 ! 1 sum | WHERE
 SELECT sum(max(id)) FROM range(3);
-! 1 another aggregate
+! 1 max | aggregate's argument
 SELECT sum(true);
 ! 1 number
 SELECT sum(id) OVER () FROM range(3);

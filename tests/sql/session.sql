@@ -28,8 +28,8 @@ SELECT count(*) FROM db.t;
 = 3
 
 -- case: a transaction sees its own changes and publishes them together
-BEGIN; DELETE FROM db.t WHERE id = 1; ALTER TABLE db.t ADD COLUMN n INT; UPDATE db.t SET n = id;
-  ASSERT (SELECT sum(n) FROM db.t) = 5; COMMIT;
+BEGIN; DELETE FROM db.t WHERE id = 1; ALTER TABLE db.t ADD COLUMN n INT; UPDATE db.t
+  SET n = id; EXPLAIN DELETE FROM db.t; ASSERT (SELECT sum(n) FROM db.t) = 5; COMMIT;
 SELECT * FROM db.t;
 = 2, 2
 = 3, 3
@@ -58,6 +58,6 @@ CALL system.rollback_to_snapshot('db.t', snapshot_id => ${snapshot_1});
 SELECT count(*) FROM db.t;
 = 3
 CALL system.frobnicate();
-! 2 frobnicate
+! 1 frobnicate
 CALL system.rollback_to_snapshot(table => 'db.t', 1);
 ! 1 named

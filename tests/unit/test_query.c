@@ -1,6 +1,9 @@
-/* The sorter past its budget, and aggregation over several slots, against plain arrays. */
+/* The sorter past its budget, and aggregation over several slots, against plain arrays; and a whole query
+ * that runs out of memory. */
 #include "ops/query/query.h"
+#include "sql/sql.h"
 #include "support/check.h"
+#include "support/faults.h"
 
 enum { ROWS = 6000, KEYS = 97, BATCH = 25, SLOTS = 4 };
 
@@ -155,11 +158,46 @@ TEST(slots_merge_to_the_totals_of_one_pass) {
     calve_pool_free(env.pool);
 }
 
+static calve_status run_to_end(size_t *count, const char *text) {
+    calve_env env = {0};
+    calve_session session = {.env = &env};
+    calve_script *script;
+    calve_report report = {0};
+    calve_column result = {0};
+    calve_status st = calve_script_parse(&script, text, &test_error);
+    if (st == CALVE_OK) st = calve_script_run(&report, &session, script, 0, NULL, &test_error);
+    calve_script_free(script); /* the rows must not need it */
+    if (st == CALVE_OK) st = calve_rows_collect(&result, report.rows, &test_error);
+    *count = result.length;
+    calve_column_free(&result);
+    calve_report_free(&report);
+    calve_session_end(&session);
+    return st;
+}
+
+TEST(a_query_leaks_nothing_whichever_allocation_fails) {
+    static const char query[] =
+        "WITH w(n, s) AS (VALUES (1, 'a'), (2.5, 'b') UNION ALL SELECT id, 'c' || id FROM range(4)) "
+        "SELECT DISTINCT s, count(DISTINCT n), max(upper(s)), struct(s AS f).f::binary FROM w WHERE n IN (SELECT id "
+        "FROM range(9)) AND EXISTS (SELECT 1 FROM w i WHERE i.s = w.s AND i.n = w.n) AND n >= (SELECT 1) "
+        "GROUP BY s HAVING sum(n) > 0 ORDER BY 1 LIMIT 9 OFFSET 1";
+    size_t used = calve_mem_used(), count = 0;
+    bool fired = true;
+    for (unsigned nth = 1; fired; nth++) {
+        test_fail_allocation(nth);
+        calve_status st = run_to_end(&count, query);
+        fired = test_stop_faults();
+        assert_true(st == CALVE_OK ? count == 3 : fired && st == CALVE_NO_MEMORY);
+        assert_int_equal(calve_mem_used(), used);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sort_is_stable_in_memory_and_over_one_or_two_merges),
         cmocka_unit_test(a_sort_that_cannot_spill_names_the_folder),
         cmocka_unit_test(slots_merge_to_the_totals_of_one_pass),
+        cmocka_unit_test(a_query_leaks_nothing_whichever_allocation_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
