@@ -130,13 +130,10 @@ done:
 
 calve_status calve_run_drop(calve_report *out, calve_binder *b, const calve_ast_statement *s) {
     const char *name;
-    calve_view view;
-    CALVE_TRY(calve_run_alone(b, "DROP TABLE"));
     CALVE_TRY(calve_bind_table(&name, b, &s->target.name, s->target.name.parts.count));
-    calve_status st = b->session->dry_run ? calve_session_read(&view, b->arena, b->session, name, b->err)
-                                          : calve_drop_table(b->session, name, s->purge, b->err);
+    calve_status st = calve_drop_table(b->session, name, s->purge, b->err);
     if (st == CALVE_NOT_FOUND && s->if_exists)
-        return calve_buf_printf(&out->summary, b->err, "there is no table %s", name);
+        return calve_buf_printf(&out->summary, b->err, "nothing dropped: %s", b->err->message);
     CALVE_TRY(st);
     return calve_run_summary(out, b, s->purge ? "dropped, with its files" : "dropped; its files stay",
                              "table", name);

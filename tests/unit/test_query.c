@@ -178,15 +178,16 @@ static calve_status run_to_end(size_t *count, const char *text) {
 TEST(a_query_leaks_nothing_whichever_allocation_fails) {
     static const char query[] =
         "WITH w(n, s) AS (VALUES (1, 'a'), (2.5, 'b') UNION ALL SELECT id, 'c' || id FROM range(4)) "
-        "SELECT DISTINCT s, count(DISTINCT n), max(upper(s)), struct(s AS f).f::binary FROM w WHERE n IN (SELECT id "
+        "SELECT DISTINCT s, count(DISTINCT n), max(upper(s)), struct(s AS f).f::binary FROM w WHERE n IN "
+        "(SELECT id "
         "FROM range(9)) AND EXISTS (SELECT 1 FROM w i WHERE i.s = w.s AND i.n = w.n) AND n >= (SELECT 1) "
         "GROUP BY s HAVING sum(n) > 0 ORDER BY 1 LIMIT 9 OFFSET 1";
     size_t used = calve_mem_used(), count = 0;
     bool fired = true;
     for (unsigned nth = 1; fired; nth++) {
-        test_fail_allocation(nth);
+        fault_arm("alloc", nth);
         calve_status st = run_to_end(&count, query);
-        fired = test_stop_faults();
+        fired = fault_disarm();
         assert_true(st == CALVE_OK ? count == 3 : fired && st == CALVE_NO_MEMORY);
         assert_int_equal(calve_mem_used(), used);
     }
