@@ -219,6 +219,12 @@ calve_status calve_edit_retire(calve_edit *edit, const calve_open_file *file, ca
     return replace_rows(edit, file, rows, false, err);
 }
 
+calve_status calve_edit_delete(calve_edit *edit, const calve_open_file *file, calve_bitset *rows, bool whole,
+                               calve_error *err) {
+    edit->deleted += (int64_t)calve_bitset_count(rows);
+    return (whole ? calve_edit_drop : calve_edit_retire)(edit, file, rows, err);
+}
+
 calve_status calve_edit_update(calve_edit *edit, const calve_open_file *file, calve_bitset *rows,
                                calve_error *err) {
     return replace_rows(edit, file, rows, true, err);

@@ -55,5 +55,8 @@ typedef calve_status (*calve_matches_fn)(calve_edit *edit, const calve_open_file
                                          bool whole, calve_error *err);
 CALVE_MUST_USE calve_status calve_edit_matches(calve_edit *edit, const calve_expr *condition,
                                                calve_matches_fn act, calve_error *err);
+/* The `act` that deletes the rows, and counts them. */
+CALVE_MUST_USE calve_status calve_edit_delete(calve_edit *edit, const calve_open_file *file,
+                                              calve_bitset *rows, bool whole, calve_error *err);
 
 #endif

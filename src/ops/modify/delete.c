@@ -1,17 +1,12 @@
 /* delete.c: DELETE and UPDATE, which act on the live rows for which their condition is TRUE. */
-#include "ops/modify/steps.h"
-
-calve_status calve_delete_matches(calve_edit *edit, const calve_open_file *file, calve_bitset *rows,
-                                  bool whole, calve_error *err) {
-    edit->deleted += (int64_t)calve_bitset_count(rows);
-    return (whole ? calve_edit_drop : calve_edit_retire)(edit, file, rows, err);
-}
+#include "ops/edit.h"
+#include "ops/modify.h"
 
 calve_status calve_delete(calve_job *job, const calve_expr *condition, calve_error *err) {
     calve_edit edit;
     calve_status st;
     CALVE_CHECK(calve_edit_begin(&edit, job, "delete", "delete", err));
-    CALVE_CHECK(calve_edit_matches(&edit, condition, calve_delete_matches, err));
+    CALVE_CHECK(calve_edit_matches(&edit, condition, calve_edit_delete, err));
     st = calve_edit_finish(&edit, err);
 done:
     calve_edit_free(&edit);

@@ -1,6 +1,7 @@
 /* insert.c: INSERT, and INSERT OVERWRITE of a condition's rows or of whole partitions. */
-#include "expr/assign.h"
-#include "ops/modify/steps.h"
+#include "commit/partitioner.h"
+#include "ops/edit.h"
+#include "ops/modify.h"
 
 /* Takes the columns of `from` by position. Row lineage is left NULL, to be inherited. */
 static calve_status adopt(calve_column *rows, calve_column *from, calve_error *err) {
@@ -14,24 +15,20 @@ static calve_status adopt(calve_column *rows, calve_column *from, calve_error *e
     return calve_column_check_required(rows, rows->type, err);
 }
 
-calve_status calve_insert_rows(calve_edit *edit, calve_rows *rows, const calve_expr *const *values,
-                               calve_partitioner *partitions, calve_error *err) {
-    calve_assigner *assigner = NULL;
+static calve_status insert_rows(calve_edit *edit, calve_rows *rows, calve_partitioner *partitions,
+                                calve_error *err) {
     calve_column stored = {0}, *batch;
     calve_status st;
     CALVE_CHECK(calve_column_init(&stored, edit->change->stored, err));
-    if (values) CALVE_CHECK(calve_assigner_new(&assigner, edit->change->stored, edit->schema, values, err));
     while ((st = calve_rows_next(&batch, rows, err)) == CALVE_OK && batch) {
         CALVE_CHECK(calve_env_check(edit->change->view.env, err));
         calve_column_clear(&stored);
-        CALVE_CHECK(assigner ? calve_assign(&stored, assigner, batch, NULL, err)
-                             : adopt(&stored, batch, err));
+        CALVE_CHECK(adopt(&stored, batch, err));
         if (partitions) CALVE_CHECK(calve_partitioner_assign(partitions, &stored, err));
         CALVE_CHECK(calve_edit_add(edit, &stored, err));
         edit->inserted += (int64_t)stored.length;
     }
 done:
-    calve_assigner_free(assigner);
     calve_column_free(&stored);
     return st;
 }
@@ -41,7 +38,7 @@ calve_status calve_insert(calve_job *job, calve_rows *rows, calve_error *err) {
     calve_status st;
     CALVE_CHECK(calve_edit_begin(&edit, job, "insert", NULL, err));
     edit.change->stored = edit.schema; /* no row has lineage yet */
-    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, NULL, err));
+    CALVE_CHECK(insert_rows(&edit, rows, NULL, err));
     st = calve_edit_finish(&edit, err);
 done:
     calve_edit_free(&edit);
@@ -54,8 +51,8 @@ calve_status calve_overwrite(calve_job *job, calve_rows *rows, const calve_expr 
     calve_status st;
     CALVE_CHECK(calve_edit_begin(&edit, job, "overwrite", NULL, err));
     edit.change->isolation.against_new_rows = true;
-    CALVE_CHECK(calve_edit_matches(&edit, condition, calve_delete_matches, err));
-    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, NULL, err));
+    CALVE_CHECK(calve_edit_matches(&edit, condition, calve_edit_delete, err));
+    CALVE_CHECK(insert_rows(&edit, rows, NULL, err));
     st = calve_edit_finish(&edit, err);
 done:
     calve_edit_free(&edit);
@@ -109,7 +106,7 @@ static calve_status drop_file(void *context, size_t index, unsigned slot, calve_
     CALVE_CHECK(calve_plan_open(&file, r->plan, index, err));
     CALVE_CHECK(calve_bitset_init(&rows, file.datafile->row_count, true, err));
     CALVE_CHECK(calve_live_rows(&rows, &file, err));
-    st = calve_delete_matches(r->edit, &file, &rows, true, err);
+    st = calve_edit_delete(r->edit, &file, &rows, true, err);
 done:
     calve_bitset_free(&rows);
     calve_plan_close(&file);
@@ -126,7 +123,7 @@ calve_status calve_overwrite_partitions(calve_job *job, calve_rows *rows, calve_
     change->stored = edit.schema;
     change->isolation.against_new_rows = true;
     CALVE_CHECK(calve_partitioner_init(&r.partitions, change->view.metadata->spec, err));
-    CALVE_CHECK(calve_insert_rows(&edit, rows, NULL, &r.partitions, err));
+    CALVE_CHECK(insert_rows(&edit, rows, &r.partitions, err));
     if ((r.new_partitions = calve_partitioner_count(&r.partitions)))
         CALVE_CHECK(choose_replaced(&files, &r, err));
     CALVE_CHECK(calve_plan_new(&r.plan, &change->view, change->read, edit.schema, &files, err));

@@ -1,0 +1,26 @@
+/* feed.h: a command's files, one after another, as rows of the table's own types.
+ *
+ * Columns match by name, in any order and case. A value that would change in the table's type is an error. */
+#ifndef CALVE_OPS_LOAD_FEED_H
+#define CALVE_OPS_LOAD_FEED_H
+
+#include "ops/command.h"
+
+typedef struct calve_feed_request {
+    calve_session *session;
+    const calve_arguments *arguments; /* the files follow the table */
+    const calve_type *schema;
+    /* For keys: every field must be in the file, which may have others. Otherwise an absent field gets its
+     * default, and a column that the schema lacks is an error. */
+    bool is_keys;
+    const calve_type *must_have; /* top-level fields that get no default; may be NULL */
+} calve_feed_request;
+
+CALVE_MUST_USE calve_status calve_feed_open(calve_rows **out, const calve_feed_request *request,
+                                            calve_error *err);
+/* Input number `index` as it is. `expected` may be NULL. */
+CALVE_MUST_USE calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_session *session,
+                                                const calve_arguments *arguments, size_t index,
+                                                const calve_type *expected, calve_error *err);
+
+#endif
