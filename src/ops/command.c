@@ -6,6 +6,10 @@
 /* In the order that help shows them, one to a line. */
 /* clang-format off */
 static const calve_command *const commands[] = {
+    &calve_import_command,
+    &calve_upsert_command,
+    &calve_delete_keys_command,
+
     &calve_list_command,
     &calve_describe_command,
     &calve_history_command,

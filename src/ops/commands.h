@@ -4,6 +4,10 @@
 
 #include "ops/command.h"
 
+extern const calve_command calve_import_command;
+extern const calve_command calve_upsert_command;
+extern const calve_command calve_delete_keys_command;
+
 extern const calve_command calve_list_command;
 extern const calve_command calve_describe_command;
 extern const calve_command calve_history_command;

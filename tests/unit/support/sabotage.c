@@ -5,18 +5,20 @@
 #include "format/writer.h"
 #include "scan/delete_index.h"
 
-#define WRAP(name, parameters) \
-    calve_status __real_##name parameters; /* NOLINT(bugprone-macro-parentheses) */ \
-    calve_status __wrap_##name parameters; /* NOLINT(bugprone-macro-parentheses) */ \
+#define WRAP(name, parameters)                                                                               \
+    calve_status __real_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                          \
+    calve_status __wrap_##name parameters; /* NOLINT(bugprone-macro-parentheses) */                          \
     calve_status __wrap_##name parameters
 
 /* apache/iceberg#12467: equality deletes that apply are left out of the plan. */
-WRAP(calve_deletes_for, (calve_entries *out, const calve_delete_index *index, const calve_entry *data, calve_error *err)) {
+WRAP(calve_deletes_for,
+     (calve_entries * out, const calve_delete_index *index, const calve_entry *data, calve_error *err)) {
     CALVE_TRY(__real_calve_deletes_for(out, index, data, err));
     size_t kept = 0;
     for (size_t i = 0; i < out->count; i++) {
         bool by_key = out->items[i]->content == CALVE_EQUALITY_DELETES;
-        if (!calve_fault(by_key ? "plan-drop-equality-delete" : "plan-drop-position-delete")) out->items[kept++] = out->items[i];
+        if (!calve_fault(by_key ? "plan-drop-equality-delete" : "plan-drop-position-delete"))
+            out->items[kept++] = out->items[i];
     }
     out->count = kept;
     return CALVE_OK;
@@ -45,7 +47,7 @@ static calve_status damage_rows(calve_column *out, const calve_column *batch, da
     return calve_column_append_range(column, &batch->children[victim], 0, 1, err);
 }
 
-WRAP(calve_writer_write, (calve_writer *writer, const calve_column *batch, calve_error *err)) {
+WRAP(calve_writer_write, (calve_writer * writer, const calve_column *batch, calve_error *err)) {
     damage kind = batch->length ? choose_damage() : HONEST;
     if (kind == HONEST) return __real_calve_writer_write(writer, batch, err);
     calve_column damaged = {0};
@@ -55,7 +57,7 @@ WRAP(calve_writer_write, (calve_writer *writer, const calve_column *batch, calve
     return st;
 }
 
-WRAP(calve_writer_finish, (calve_written *out, calve_arena *arena, calve_writer *writer, calve_error *err)) {
+WRAP(calve_writer_finish, (calve_written * out, calve_arena *arena, calve_writer *writer, calve_error *err)) {
     CALVE_TRY(__real_calve_writer_finish(out, arena, writer, err));
     calve_metrics *first = (calve_metrics *)out->metrics;
     if (out->metrics_count && calve_fault("write-wrong-bound")) first->upper = first->lower;
