@@ -3,6 +3,7 @@
 
 #include "expr/assign.h"
 #include "format/parquet/splice.h"
+#include "verify/show.h"
 
 typedef struct {
     const calve_rewrite *rewrite;
@@ -88,10 +89,13 @@ done:
     calve_arena_absorb(&file.arena, &s->arena);
     if (st == CALVE_OK) st = calve_new_file_add(&file, r->change, &written, err);
     calve_new_file_discard(&file);
+    if (st == CALVE_VERIFY_FAILED) {
+        calve_error_wrap(err, st, "verification failed, so nothing was published: the rewrite of %s",
+                         r->file->entry->path);
+        calve_show_rows_from(err, &r->change->view, r->file->entry, keep,
+                             calve_splice_faulty_row(request.witness));
+    }
     calve_splice_witness_free(request.witness);
-    if (st == CALVE_VERIFY_FAILED)
-        return calve_error_wrap(err, st, "verification failed, so nothing was published: the rewrite of %s",
-                                r->file->entry->path);
     return st == CALVE_UNSUPPORTED && !*done ? CALVE_OK : st;
 }
 

@@ -18,15 +18,14 @@ void calve_show_row(calve_error *err, const calve_column *batch, size_t row) {
     calve_buf_free(&text);
 }
 
-calve_status calve_refuse_rows(calve_error *err, const calve_view *view, const calve_entry *file,
-                               const calve_bitset *rows, const char *fate) {
-    uint64_t count = calve_bitset_count(rows);
-    calve_error_set(err, CALVE_VERIFY_FAILED, "%" PRIu64 " row%s of %s would %s:", count,
-                    count == 1 ? "" : "s", file->path, fate);
+void calve_show_rows_from(calve_error *err, const calve_view *view, const calve_entry *file,
+                          const calve_bitset *rows, int64_t first) {
+    if (first < 0) return;
     calve_arena arena = {0};
     calve_error ignored;
     calve_entry_reader reader = {0};
-    calve_read_request request = {file, .projection = view->metadata->schema->type, .rows = rows};
+    calve_read_request request = {file, .projection = view->metadata->schema->type, .rows = rows,
+                                  .first = (uint64_t)first};
     if (calve_view_open(&request.datafile, &arena, view, file, request.projection, &ignored) == CALVE_OK &&
         calve_entry_reader_open(&reader, &request, &ignored) == CALVE_OK &&
         calve_entry_reader_next(&reader, &ignored) == CALVE_OK)
@@ -35,6 +34,14 @@ calve_status calve_refuse_rows(calve_error *err, const calve_view *view, const c
     calve_entry_reader_free(&reader);
     calve_datafile_close(request.datafile);
     calve_arena_free(&arena);
+}
+
+calve_status calve_refuse_rows(calve_error *err, const calve_view *view, const calve_entry *file,
+                               const calve_bitset *rows, const char *fate) {
+    uint64_t count = calve_bitset_count(rows);
+    calve_error_set(err, CALVE_VERIFY_FAILED, "%" PRIu64 " row%s of %s would %s:", count,
+                    count == 1 ? "" : "s", file->path, fate);
+    calve_show_rows_from(err, view, file, rows, 0);
     return CALVE_VERIFY_FAILED;
 }
 

@@ -116,7 +116,9 @@ calve_status calve_verify_spliced(const calve_change *change, const calve_touch 
     st = check_supplied(&c, err);
     if (st == CALVE_OK) st = compare(&c, level, err);
     if (st == CALVE_VERIFY_FAILED) {
-        calve_error_wrap(err, st, "the rewrite of %s", touch->file->path);
+        if (!strstr(err->message, touch->file->path))
+            calve_error_wrap(err, st, "the rewrite of %s", touch->file->path);
+        calve_show_rows_from(err, &change->view, touch->file, kept, calve_splice_faulty_row(touch->witness));
         calve_show_difference(err, feed_expected, feed_actual, &c);
     }
 done:

@@ -20,7 +20,7 @@ typedef struct workspace {
 } workspace;
 
 typedef struct check {
-    const calve_splice_witness *witness;
+    calve_splice_witness *witness;
     const calve_pq_file *old, *new;
     CALVE_VEC(pairing) pairs;
     workspace *spaces;
@@ -31,6 +31,7 @@ typedef struct walk {
     workspace *space;
     const pairing *pair;
     const calve_bitset *keep;
+    atomic_uint_fast64_t *faulty_row;
     const calve_testimony *testimony;
     const calve_pq_column_meta *old_meta, *new_meta;
     calve_pq_raw_page old_dictionary;
@@ -44,6 +45,7 @@ typedef struct walk {
 } walk;
 
 static calve_status fail(const walk *w, const char *what) {
+    *w->faulty_row = w->row + 1;
     return calve_error_set(w->err, CALVE_VERIFY_FAILED, "the page from row %" PRIu64 " %s", w->row, what);
 }
 
@@ -253,6 +255,7 @@ static calve_status check_chunk(const check *c, workspace *space, pairing *pair,
         .space = space,
         .pair = pair,
         .keep = &c->witness->keep,
+        .faulty_row = &c->witness->faulty_row,
         .testimony = &c->witness->chunks[old_group * c->witness->leaf_count + position],
         .old_meta = calve_pq_file_chunk(c->old, old_group, pair->old)->meta,
         .new_meta = calve_pq_file_chunk(c->new, new_group, pair->new)->meta,
@@ -382,7 +385,7 @@ static calve_status check_rows(const check *c, const calve_bitset *keep, calve_e
                            calve_bitset_count(keep));
 }
 
-calve_status calve_splice_check(const calve_splice_witness *witness, calve_datafile *source,
+calve_status calve_splice_check(calve_splice_witness *witness, calve_datafile *source,
                                 calve_datafile *spliced, const calve_bitset *keep,
                                 const calve_metrics *metrics, size_t metrics_count, calve_pool *pool,
                                 calve_error *err) {

@@ -26,9 +26,11 @@ void calve_splice_witness_free(calve_splice_witness *witness);
  * column that was not supplied it checks row counts, page checksums, the origin of every page, and that the
  * file's statistics and `metrics` count its NULLs and enclose its values. A failure is CALVE_VERIFY_FAILED,
  * and names the column and the source's row. */
-CALVE_MUST_USE calve_status calve_splice_check(const calve_splice_witness *witness, calve_datafile *source,
+CALVE_MUST_USE calve_status calve_splice_check(calve_splice_witness *witness, calve_datafile *source,
                                                calve_datafile *spliced, const calve_bitset *keep,
                                                const calve_metrics *metrics, size_t metrics_count,
                                                calve_pool *pool, calve_error *err);
+/* After a failure, the source's row at or after which it lies, or -1 if it was not about particular rows. */
+int64_t calve_splice_faulty_row(const calve_splice_witness *witness);
 
 #endif

@@ -20,6 +20,10 @@ void calve_splice_witness_free(calve_splice_witness *witness) {
     calve_free(witness);
 }
 
+int64_t calve_splice_faulty_row(const calve_splice_witness *witness) {
+    return (int64_t)witness->faulty_row - 1;
+}
+
 calve_status calve_witness_begin(calve_splice_witness *witness, const calve_pq_file *source,
                                  const calve_bitset *keep, const int32_t *supplied, size_t supplied_count,
                                  calve_error *err) {
@@ -37,6 +41,7 @@ calve_status calve_witness_begin(calve_splice_witness *witness, const calve_pq_f
 void calve_witness_open_chunk(calve_viewing *view, calve_splice_witness *witness, size_t group,
                               const calve_pq_node *leaf, const calve_pq_unfolded *entries) {
     view->keep = &witness->keep;
+    view->faulty_row = &witness->faulty_row;
     view->leaf = leaf;
     view->testimony = &witness->chunks[group * witness->leaf_count + leaf->first_leaf];
     view->old_entries = view->new_entries = entries;
@@ -136,10 +141,11 @@ static size_t compare_values(const calve_viewing *view, const calve_pq_unfolded 
     return SIZE_MAX;
 }
 
-static calve_status differs(const calve_pq_unfolded *source, uint64_t first_row, size_t level,
-                            calve_error *err) {
+static calve_status differs(const calve_viewing *view, const calve_pq_unfolded *source, uint64_t first_row,
+                            size_t level, calve_error *err) {
     uint64_t rows = 0;
     for (size_t i = 0; i <= level; i++) rows += !source->repetition || !source->repetition[i];
+    *view->faulty_row = first_row + rows;
     return calve_error_set(err, CALVE_VERIFY_FAILED, "row %" PRIu64 " was not copied as it was",
                            first_row + rows - 1);
 }
@@ -156,12 +162,14 @@ static calve_status compare_pages(calve_viewing *view, const calve_pq_unfolded *
         mask[i] = calve_bitset_get(view->keep, first_row + rows - 1);
     }
     size_t kept = calve_mask_count(mask, count);
-    if (kept != view->page.level_count)
+    if (kept != view->page.level_count) {
+        *view->faulty_row = first_row + 1;
         return calve_error_set(err, CALVE_VERIFY_FAILED,
                                "the page from row %" PRIu64 " has %zu values, but should have %zu", first_row,
                                view->page.level_count, kept);
+    }
     size_t at = compare_levels(leaf, old, &view->page, mask);
-    if (at != SIZE_MAX) return differs(old, first_row, at, err);
+    if (at != SIZE_MAX) return differs(view, old, first_row, at, err);
 
     for (size_t i = 0, values = 0; old->definition && i < count; i++)
         if (old->definition[i] == leaf->depth.definition) mask[values++] = mask[i];
@@ -170,7 +178,7 @@ static calve_status compare_pages(calve_viewing *view, const calve_pq_unfolded *
     size_t level = 0;
     for (;; level++)
         if (definition_at(leaf, old, level) == leaf->depth.definition && at-- == 0) break;
-    return differs(old, first_row, level, err);
+    return differs(view, old, first_row, level, err);
 }
 
 calve_status calve_witness_page(calve_viewing *view, const calve_pq_unfolded *source, uint64_t first_row,

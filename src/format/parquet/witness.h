@@ -29,11 +29,13 @@ struct calve_splice_witness {
     calve_ids supplied;
     calve_testimony *chunks; /* by row group, then by leaf */
     size_t group_count, leaf_count;
+    atomic_uint_fast64_t faulty_row; /* plus one */
 };
 
 /* One thread's view of the chunk that it is splicing. */
 typedef struct calve_viewing {
     const calve_bitset *keep;
+    atomic_uint_fast64_t *faulty_row;
     const calve_pq_node *leaf;
     calve_testimony *testimony;
     const calve_pq_unfolded *old_entries, *new_entries;
