@@ -41,6 +41,7 @@ const calve_command calve_delete_keys_command = {
     .options =
         (const calve_option[]){
             CALVE_BY_KEY_OPTIONS,
+            CALVE_SOURCE_OPTIONS,
             {0},
         },
     .run = run_delete_keys,

@@ -83,6 +83,7 @@ const calve_command calve_import_command = {
         (const calve_option[]){
             {"format-version", "N", "of a new table: 2, or 3 for nanoseconds, variants and geometry"},
             {"branch", "NAME", "write to this branch"},
+            CALVE_SOURCE_OPTIONS,
             {0},
         },
     .run = run_import,

@@ -186,6 +186,7 @@ const calve_command calve_upsert_command = {
         (const calve_option[]){
             CALVE_BY_KEY_OPTIONS,
             {"op-column", "COL", "the file is a change log, and this column says I, U or D"},
+            CALVE_SOURCE_OPTIONS,
             {0},
         },
     .run = run_upsert,
