@@ -76,7 +76,7 @@ calve_status calve_bind_assignments(const calve_expr **values, calve_binder *b, 
         const calve_ast_assignment *assignment = &assignments->items[i];
         const calve_ast_name *name = &assignment->target;
         const calve_field *column;
-        size_t rest;
+        size_t rest = 0;
         CALVE_CHECK(calve_bind_target(&column, &rest, b, target, name));
         const calve_expr **value = &values[column - target->schema->fields];
         if (!*value) CALVE_CHECK(calve_expr_column(value, &b->build, column, b->err));
