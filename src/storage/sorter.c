@@ -29,6 +29,8 @@ struct calve_sorter {
 
     calve_column held, batch;
     calve_buf order; /* of the rows in `held`, once sorted */
+    bool holds_top;  /* `held` starts with `limit` rows in order */
+    calve_buf contenders;
 
     calve_spill *spill;
     CALVE_VEC(run) runs;
@@ -44,6 +46,7 @@ void calve_sorter_free(calve_sorter *sorter) {
     calve_column_free(&sorter->held);
     calve_column_free(&sorter->batch);
     calve_buf_free(&sorter->order);
+    calve_buf_free(&sorter->contenders);
     calve_spill_close(sorter->spill);
     CALVE_VEC_FREE(&sorter->runs);
     calve_free(sorter->keys);
@@ -109,17 +112,44 @@ static calve_status spill_held(calve_sorter *s, calve_error *err) {
     }
     written.end = calve_spill_size(s->spill);
     calve_column_clear(&s->held);
+    s->holds_top = false;
     return CALVE_VEC_PUSH(&s->runs, written, err);
+}
+
+static inline int compare_rows(const calve_sorter *s, const calve_column *a, size_t a_row,
+                               const calve_column *b, size_t b_row) {
+    for (size_t i = 0; i < s->key_count; i++) {
+        const calve_sorter_key *key = &s->keys[i];
+        const calve_column *left = &a->children[key->column], *right = &b->children[key->column];
+        bool left_null = calve_column_is_null(left, a_row), right_null = calve_column_is_null(right, b_row);
+        if (left_null != right_null) return left_null != key->nulls_last ? -1 : 1;
+        int order = left_null ? 0 : calve_column_compare(left, a_row, right, b_row);
+        if (order) return (order < 0) != key->descending ? -1 : 1;
+    }
+    return 0;
+}
+
+/* Narrows the mask to the rows that beat the last of the top rows so far. */
+static calve_status mask_contenders(const uint8_t **mask, calve_sorter *s, const calve_column *batch,
+                                    calve_error *err) {
+    CALVE_TRY(calve_buf_resize(&s->contenders, batch->length, err));
+    for (size_t row = 0; row < batch->length; row++)
+        s->contenders.data[row] =
+            (!*mask || (*mask)[row]) && compare_rows(s, batch, row, &s->held, (size_t)s->limit - 1) < 0;
+    *mask = s->contenders.data;
+    return CALVE_OK;
 }
 
 calve_status calve_sorter_add(calve_sorter *sorter, const calve_column *batch, const uint8_t *mask,
                               calve_error *err) {
     calve_column *held = &sorter->held;
+    if (sorter->holds_top) CALVE_TRY(mask_contenders(&mask, sorter, batch, err));
     CALVE_TRY(calve_column_append_masked(held, batch, mask, err));
     if (held->length >= CALVE_BATCH_ROWS && held->length / 2 > sorter->limit) {
         CALVE_TRY(sort_held(sorter, err));
         CALVE_TRY(take_sorted(sorter, 0, SIZE_MAX, err));
         calve_column_swap(held, &sorter->batch);
+        sorter->holds_top = true;
     }
     /* Sorting needs some words of its own for each row. */
     bool is_full = held->length && calve_column_size(held) + held->length * 16 > sorter->budget;
@@ -128,15 +158,8 @@ calve_status calve_sorter_add(calve_sorter *sorter, const calve_column *batch, c
 
 static bool precedes(const calve_sorter *s, uint32_t a, uint32_t b) {
     const cursor *x = &s->cursors[a], *y = &s->cursors[b];
-    for (size_t i = 0; i < s->key_count; i++) {
-        const calve_sorter_key *key = &s->keys[i];
-        const calve_column *left = &x->piece.children[key->column], *right = &y->piece.children[key->column];
-        bool left_null = calve_column_is_null(left, x->row), right_null = calve_column_is_null(right, y->row);
-        if (left_null != right_null) return left_null != key->nulls_last;
-        int order = left_null ? 0 : calve_column_compare(left, x->row, right, y->row);
-        if (order) return (order < 0) != key->descending;
-    }
-    return a < b;
+    int order = compare_rows(s, &x->piece, x->row, &y->piece, y->row);
+    return order ? order < 0 : a < b;
 }
 
 static void sift_down(calve_sorter *s, size_t i) {

@@ -5,7 +5,7 @@
 #include "support/check.h"
 #include "support/faults.h"
 
-enum { ROWS = 6000, KEYS = 97, BATCH = 25, SLOTS = 4 };
+enum { ROWS = 10000, KEYS = 97, BATCH = 25, SLOTS = 4 };
 
 typedef struct {
     calve_value key;
