@@ -55,12 +55,22 @@ set_target_properties(calve_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSI
 
 # The command sees only include/.
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-    add_library(calve_cli OBJECT ${cli_sources})
-    target_include_directories(calve_cli PRIVATE include)
-    add_executable(calve)
-    target_link_libraries(calve_cli PUBLIC ${CMAKE_DL_LIBS})
-    target_link_libraries(calve PRIVATE calve_cli calve_static)
+add_library(calve_cli OBJECT ${cli_sources})
+target_include_directories(calve_cli PRIVATE include)
+target_link_libraries(calve_cli PUBLIC ${CMAKE_DL_LIBS})
+add_executable(calve)
+target_link_libraries(calve PRIVATE calve_cli calve_static)
+
+# The few functions of the Python package that must not be written in Python.
+add_library(calve_python MODULE python/glue.c)
+target_link_libraries(calve_python PRIVATE Threads::Threads)
+target_include_directories(calve_python PRIVATE include)
+add_dependencies(calve_python calve_shared)
+
+if(SKBUILD)
+    include(cmake/wheel.cmake)
+else()
+    include(cmake/install.cmake)
 endif()
 
 if(CALVE_TESTS)

@@ -6,6 +6,7 @@
 #   make test       the unit tests, and the Python-driven tests that need no JVM
 #   make sanitize   the same under ASan and UBSan
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
+#   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
 #   make lint       formatting, clang-tidy, ruff, mypy and the layer check
 #   make bench      time Calve beside its peers; pass options in BENCH
 #   make peers      install the engines that interop and bench use
@@ -33,12 +34,12 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize interop lint bench clean
+.PHONY: all deps python peers demo test sanitize interop packaging lint bench clean
 .NOTPARALLEL:
 
 all:
 	@$(call configure,build,$(RELEASE))
-	@cmake --build build --parallel $(JOBS) --target calve calve_shared
+	@cmake --build build --parallel $(JOBS) --target calve calve_shared calve_python
 
 deps:
 	@scripts/deps.sh
@@ -55,6 +56,7 @@ demo: deps all
 test: deps python
 	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
 	$(call run_tests,build)
+	$(PYTHON) -m pytest tests/python
 
 sanitize: deps python
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
@@ -62,6 +64,9 @@ sanitize: deps python
 
 interop: deps peers all
 	$(PYTHON) -m pytest tests/interop
+
+packaging: deps python all
+	CMAKE_ARGS=-DCALVE_WERROR=$(WERROR) $(PYTHON) -m pytest tests/packaging
 
 lint: python
 	@scripts/deps.sh lint

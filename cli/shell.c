@@ -17,7 +17,8 @@ enum { HISTORY_SIZE = 1000, MOST_LISTED = 100 };
 
 #define EDITOR_FUNCTIONS(X)                                                                                  \
     X(el_init)                                                                                               \
-    X(el_end) X(el_set) X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) X(history_init)   \
+    X(el_end)                                                                                                \
+    X(el_set) X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) X(history_init)             \
         X(history_end) X(history)
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOAD(name) &&(*(void **)&shell.name = dlsym(library, #name))

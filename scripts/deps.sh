@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/packages.sh"
 
 packages=(build-essential cmake ninja-build pkg-config
-    libbrotli-dev libdeflate-dev libjansson-dev liblz4-dev libroaring-dev libsnappy-dev libsqlite3-dev
+    libbrotli-dev libdeflate-dev libedit-dev libjansson-dev liblz4-dev libroaring-dev libsnappy-dev libsqlite3-dev
     libxxhash-dev libyaml-dev libzstd-dev libcmocka-dev tzdata)
 case "${1:-}" in
 "") ;;

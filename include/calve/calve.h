@@ -33,9 +33,11 @@ typedef struct calve_options {
     size_t struct_size;
     const char *warehouse; /**< A folder. Else CALVE_WAREHOUSE, a default catalog, or ./warehouse. */
     const char *catalog;   /**< The name of a configured catalog. */
-    const char *temp_dir;  /**< For what does not fit in memory. Else TMPDIR, or /tmp. */
-    const char *verify;    /**< "standard", "full" or "off". */
-    const char *mode; /**< "table" (its properties decide), "copy-on-write", "merge-on-read" or "auto". */
+    /** The catalog's settings, in place of configured ones: names and values in turn, ending at a NULL. */
+    const char *const *catalog_settings;
+    const char *temp_dir; /**< For what does not fit in memory. Else TMPDIR, or /tmp. */
+    const char *verify;   /**< "standard", "full" or "off". */
+    const char *mode;     /**< "table" (its properties decide), "copy-on-write", "merge-on-read" or "auto". */
     uint64_t memory_limit; /**< Bytes, for the whole process. 0 leaves it as it is. */
     unsigned threads;      /**< 0 for every core. */
     bool dry_run;          /**< Report what changes would do, and make none. */

@@ -133,6 +133,19 @@ calve_status calve_set(calve_connection *db, const char *name, const char *value
     return calve_error_set(err, CALVE_USAGE, "memory-limit is a size such as 512MB, not '%s'", value);
 }
 
+static calve_status open_catalog(calve_connection *db, const calve_options *o, calve_error *err) {
+    calve_catalog **out = &db->session.catalog;
+    if (!o->catalog_settings) return calve_catalog_open(out, &db->env, o->warehouse, o->catalog, err);
+    calve_props settings = {0};
+    for (const char *const *pair = o->catalog_settings; *pair; pair += 2) {
+        if (!pair[1])
+            return calve_error_set(err, CALVE_USAGE, "the catalog setting %s has no value", pair[0]);
+        CALVE_TRY(calve_props_set(&settings, &db->arena, pair[0], pair[1], err));
+    }
+    if (o->warehouse) CALVE_TRY(calve_props_set(&settings, &db->arena, "warehouse", o->warehouse, err));
+    return calve_catalog_connect(out, &db->env, o->catalog ? o->catalog : "default", &settings, err);
+}
+
 static calve_status start(calve_connection *db, const calve_options *o, calve_error *err) {
     db->callbacks = *o;
     db->env.self = db;
@@ -149,7 +162,7 @@ static calve_status start(calve_connection *db, const calve_options *o, calve_er
     if (o->verify) CALVE_TRY(calve_set(db, "verify", o->verify, err));
     if (o->mode) CALVE_TRY(calve_set(db, "mode", o->mode, err));
     if (o->temp_dir) CALVE_TRY(calve_set(db, "temp-dir", o->temp_dir, err));
-    CALVE_TRY(calve_catalog_open(&db->session.catalog, &db->env, o->warehouse, o->catalog, err));
+    CALVE_TRY(open_catalog(db, o, err));
     if (o->memory_limit) return set_memory_limit(o->memory_limit, err);
     (void)calve_memory_limit();
     return CALVE_OK;
