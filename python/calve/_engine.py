@@ -1,7 +1,7 @@
 """A native connection, and the way to wait for it.
 
-Python runs signal handlers only between bytecodes, so work goes to a thread while the caller's waits. That one
-hears Ctrl-C, and runs every callback.
+Python runs signal handlers only between bytecodes, so work goes to a thread while the caller's waits. That
+one hears Ctrl-C, and runs every callback.
 """
 
 import ctypes

@@ -22,7 +22,8 @@ def _row(tag: str, cells: list[str]) -> str:
 def _grid(names: list[str], rows: list[_Object], most: int) -> str:
     body = "".join(_row("td", [_cell(value, most) for _, value in row]) for row in rows[:most])
     more = f'<tr><td colspan="{len(names)}">&hellip;</td></tr>' * (len(rows) > most)
-    return f"<table><thead>{_row('th', [_escape(name) for name in names])}</thead><tbody>{body}{more}</tbody></table>"
+    head = _row("th", [_escape(name) for name in names])
+    return f"<table><thead>{head}</thead><tbody>{body}{more}</tbody></table>"
 
 
 def _cell(value: object, most: int) -> str:

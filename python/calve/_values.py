@@ -14,7 +14,7 @@ from calve._errors import UsageError
 
 
 class ArrowData(Protocol):
-    """Rows from pyarrow, Polars, pandas, DuckDB, Calve or anything else with the Arrow PyCapsule interface."""
+    """Rows from pyarrow, Polars, pandas, DuckDB, Calve or whatever has the Arrow PyCapsule interface."""
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
