@@ -49,14 +49,21 @@ def test_a_planner_that_drops_a_delete_file_revives_no_row(calve, table, refused
 @pytest.mark.parametrize("mode", ["copy-on-write", "merge-on-read"])
 def test_a_dead_row_is_never_updated_back_to_life(calve, table, refused, mode):
     calve.run("delete-keys", "db.t", calve.write("keys.jsonl", '{"id": 4}\n'), "--key", "id")
-    message = refused("plan-drop-equality-delete", "--mode", mode, "sql", "UPDATE db.t SET n = 0 WHERE id = 4")
+    message = refused(
+        "plan-drop-equality-delete", "--mode", mode, "sql", "UPDATE db.t SET n = 0 WHERE id = 4"
+    )
     assert "already deleted" in message and '"name":"name 4"' in message
 
 
 def test_a_mask_that_forgets_earlier_positions_is_refused(calve, table, refused):
     calve.run("--mode", "merge-on-read", "sql", "DELETE FROM db.t WHERE id = 4")
-    message = refused("write-drop-row" if is_v2(calve) else "plan-drop-position-delete",
-                      "--mode", "merge-on-read", "sql", "DELETE FROM db.t WHERE id IN (4, 5)")
+    message = refused(
+        "write-drop-row" if is_v2(calve) else "plan-drop-position-delete",
+        "--mode",
+        "merge-on-read",
+        "sql",
+        "DELETE FROM db.t WHERE id IN (4, 5)",
+    )
     assert '"name":"name 4"' in message
 
 
@@ -65,11 +72,17 @@ def is_v2(calve):
 
 
 @pytest.mark.parametrize(
-    "fault", ["write-drop-row", "write-repeat-row", "write-alter-row", "write-shift-column", "write-wrong-bound"]
+    "fault",
+    ["write-drop-row", "write-repeat-row", "write-alter-row", "write-shift-column", "write-wrong-bound"],
 )
 @pytest.mark.parametrize(
     "statement",
-    [f"INSERT INTO db.t VALUES {ROWS}", "DELETE FROM db.t WHERE id = 2", "UPDATE db.t SET n = 0 WHERE id > 4", MERGE],
+    [
+        f"INSERT INTO db.t VALUES {ROWS}",
+        "DELETE FROM db.t WHERE id = 2",
+        "UPDATE db.t SET n = 0 WHERE id > 4",
+        MERGE,
+    ],
     ids=["insert", "delete", "update", "merge"],
 )
 def test_a_faulty_writer_is_caught_and_its_rows_shown(calve, table, refused, fault, statement):
@@ -78,7 +91,7 @@ def test_a_faulty_writer_is_caught_and_its_rows_shown(calve, table, refused, fau
 
 
 @pytest.mark.parametrize(
-    "fault", ["splice-drop-row", "splice-alter-value", "splice-shift-column", "splice-wrong-bound"]
+    "fault", ["splice-drop-row", "splice-alter-value", "splice-shift-column", "write-wrong-bound"]
 )
 def test_a_faulty_splice_is_caught_and_its_rows_shown(table, refused, fault):
     assert '{"id":' in refused(fault, "sql", "DELETE FROM db.t WHERE id = 2")

@@ -2,7 +2,7 @@
  *
  * Test programs are linked with --wrap for the functions below, so the product has none of this. */
 #include "base/fault.h"
-#include "format/writer.h"
+#include "format/parquet/splice.h"
 #include "scan/delete_index.h"
 
 #define WRAP(name, parameters)                                                                               \
@@ -57,10 +57,20 @@ WRAP(calve_writer_write, (calve_writer * writer, const calve_column *batch, calv
     return st;
 }
 
+static calve_status misdescribe(calve_status st, calve_written *file) {
+    if (st != CALVE_OK || !file->metrics_count) return st;
+    calve_metrics *first = (calve_metrics *)file->metrics;
+    if (calve_fault("write-wrong-bound")) first->upper = first->lower;
+    if (calve_fault("write-wrong-null-count")) first->nulls = first->values;
+    return st;
+}
+
 WRAP(calve_writer_finish, (calve_written * out, calve_arena *arena, calve_writer *writer, calve_error *err)) {
-    CALVE_TRY(__real_calve_writer_finish(out, arena, writer, err));
-    calve_metrics *first = (calve_metrics *)out->metrics;
-    if (out->metrics_count && calve_fault("write-wrong-bound")) first->upper = first->lower;
-    if (out->metrics_count && calve_fault("write-wrong-null-count")) first->nulls = first->values;
-    return CALVE_OK;
+    return misdescribe(__real_calve_writer_finish(out, arena, writer, err), out);
+}
+
+WRAP(calve_splice,
+     (calve_written * out, calve_arena *arena, calve_sink *sink, calve_datafile *source,
+      const calve_bitset *keep, const calve_splice_request *request, calve_pool *pool, calve_error *err)) {
+    return misdescribe(__real_calve_splice(out, arena, sink, source, keep, request, pool, err), out);
 }
