@@ -129,13 +129,29 @@ static inline int compare_rows(const calve_sorter *s, const calve_column *a, siz
     return 0;
 }
 
-/* Narrows the mask to the rows that beat the last of the top rows so far. */
+static inline calve_int128 integer_at(const calve_column *column, size_t width, size_t row) {
+    return width == 4   ? CALVE_VALUES(column, int32_t)[row]
+           : width == 8 ? CALVE_VALUES(column, int64_t)[row]
+                        : CALVE_VALUES(column, calve_int128)[row];
+}
+
+/* Narrows the mask to the rows that beat the last of the top rows so far. Where the first key is stored as an
+ * integer, it alone settles nearly every row. */
 static calve_status mask_contenders(const uint8_t **mask, calve_sorter *s, const calve_column *batch,
                                     calve_error *err) {
     CALVE_TRY(calve_buf_resize(&s->contenders, batch->length, err));
-    for (size_t row = 0; row < batch->length; row++)
-        s->contenders.data[row] =
-            (!*mask || (*mask)[row]) && compare_rows(s, batch, row, &s->held, (size_t)s->limit - 1) < 0;
+    size_t last = (size_t)s->limit - 1, width = calve_type_width(batch->children[s->keys->column].type);
+    const calve_column *first = &batch->children[s->keys->column], *top = &s->held.children[s->keys->column];
+    bool is_integer = first->type->kind >= CALVE_INT && first->type->kind <= CALVE_TIMESTAMPTZ_NS &&
+                      !calve_type_is_floating(first->type) && !calve_column_is_null(top, last);
+    calve_int128 cutoff = is_integer ? integer_at(top, width, last) : 0;
+    for (size_t row = 0; row < batch->length; row++) {
+        calve_int128 value =
+            is_integer && !calve_column_is_null(first, row) ? integer_at(first, width, row) : cutoff;
+        bool beats = value != cutoff ? (value > cutoff) == s->keys->descending
+                                     : compare_rows(s, batch, row, &s->held, last) < 0;
+        s->contenders.data[row] = beats && (!*mask || (*mask)[row]);
+    }
     *mask = s->contenders.data;
     return CALVE_OK;
 }
@@ -149,7 +165,7 @@ calve_status calve_sorter_add(calve_sorter *sorter, const calve_column *batch, c
         CALVE_TRY(sort_held(sorter, err));
         CALVE_TRY(take_sorted(sorter, 0, SIZE_MAX, err));
         calve_column_swap(held, &sorter->batch);
-        sorter->holds_top = true;
+        sorter->holds_top = sorter->key_count > 0;
     }
     /* Sorting needs some words of its own for each row. */
     bool is_full = held->length && calve_column_size(held) + held->length * 16 > sorter->budget;
