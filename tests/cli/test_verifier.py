@@ -1,4 +1,4 @@
-"""With a fault in the planner or the writer, a change is refused, nothing is published, and the rows are shown."""
+"""A fault in the planner or the writer gets the change refused, with nothing published and the rows shown."""
 
 import pytest
 
@@ -11,7 +11,8 @@ MERGE = """MERGE INTO db.t t USING (VALUES (2, 'two', 0), (7, 'seven', 1), (8, '
 @pytest.fixture(params=[2, 3], ids=["v2", "v3"])
 def table(request, calve):
     calve.sql(
-        f"CREATE TABLE db.t (id INT, name STRING, n BIGINT) TBLPROPERTIES ('format-version'='{request.param}');"
+        "CREATE TABLE db.t (id INT, name STRING, n BIGINT) "
+        f"TBLPROPERTIES ('format-version'='{request.param}');"
         f"INSERT INTO db.t VALUES {ROWS}"
     )
 
