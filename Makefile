@@ -78,4 +78,4 @@ bench: deps peers all
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 
 clean:
-	rm -rf build build-sanitize build-lint
+	rm -rf build build-sanitize build-lint build-wheel

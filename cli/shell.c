@@ -18,8 +18,9 @@ enum { HISTORY_SIZE = 1000, MOST_LISTED = 100 };
 #define EDITOR_FUNCTIONS(X)                                                                                  \
     X(el_init)                                                                                               \
     X(el_end)                                                                                                \
-    X(el_set) X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) X(history_init)             \
-        X(history_end) X(history)
+    X(el_set)                                                                                                \
+    X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) X(history_init) X(history_end)        \
+        X(history)
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOAD(name) &&(*(void **)&shell.name = dlsym(library, #name))
 
@@ -165,10 +166,12 @@ static void run_statements(void) {
     calve_connection *db = shell.session->db;
     bool was_open = calve_in_transaction(db);
     int code = cli_run_script(shell.session, shell.pending);
-    if (code == EXIT_DONE || !was_open || calve_in_transaction(db)) return;
-    /* The rest of a pasted transaction would commit statement by statement. */
+    if (code == EXIT_DONE || !(was_open || calve_in_transaction(db))) return;
+    /* The rest of a pasted transaction would otherwise be committed without the statement that failed. */
     tcflush(STDIN_FILENO, TCIFLUSH);
-    cli_warn(&shell.session->terminal, "the transaction was rolled back, and any input after it is dropped");
+    cli_warn(&shell.session->terminal, calve_in_transaction(db)
+                                           ? "the transaction is still open, and input typed ahead is dropped"
+                                           : "the transaction is over, and input typed ahead is dropped");
 }
 
 int cli_shell(cli_session *session) {
