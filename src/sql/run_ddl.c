@@ -14,6 +14,7 @@ calve_status calve_run_alone(calve_binder *b, const char *statement) {
 calve_status calve_run_summary(calve_report *out, calve_binder *b, const char *verb, const char *noun,
                                const char *name) {
     const char *tense = b->session->dry_run ? "would be " : b->session->in_transaction ? "will be " : "";
+    out->committed = !b->session->dry_run && !b->session->in_transaction;
     return calve_buf_printf(&out->summary, b->err, "%s %s %s%s", noun, name, tense, verb);
 }
 
