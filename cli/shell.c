@@ -15,12 +15,11 @@
 
 enum { HISTORY_SIZE = 1000, MOST_LISTED = 100 };
 
+/* clang-format off */
 #define EDITOR_FUNCTIONS(X)                                                                                  \
-    X(el_init)                                                                                               \
-    X(el_end)                                                                                                \
-    X(el_set)                                                                                                \
-    X(el_source) X(el_gets) X(el_line) X(el_insertstr) X(el_deletestr) X(history_init) X(history_end)        \
-        X(history)
+    X(el_init) X(el_end) X(el_set) X(el_wset) X(el_source) X(el_gets) X(el_line) X(el_insertstr)             \
+    X(el_deletestr) X(history_init) X(history_end) X(history)
+/* clang-format on */
 #define DECLARE(name) __typeof__(name) *(name);
 #define LOAD(name) &&(*(void **)&shell.name = dlsym(library, #name))
 
@@ -43,7 +42,7 @@ static const char *prompt(EditLine *editor) {
     return calve_in_transaction(shell.session->db) ? "calve*> " : "calve> ";
 }
 
-static unsigned char complete(EditLine *editor, int key) {
+static unsigned char complete(EditLine *editor, wint_t key) {
     (void)key;
     const LineInfo *line = shell.el_line(editor);
     const char *start = line->cursor;
@@ -115,7 +114,8 @@ static void start_editor(void) {
     shell.el_set(shell.editor, EL_SIGNAL, 1);
     shell.el_set(shell.editor, EL_PROMPT, prompt);
     shell.el_set(shell.editor, EL_HIST, shell.history, shell.entries);
-    shell.el_set(shell.editor, EL_ADDFN, "calve-complete", "complete a name", complete);
+    /* The narrow form leaks its copies of the two texts. */
+    shell.el_wset(shell.editor, EL_ADDFN, L"calve-complete", L"complete a name", complete);
     shell.el_set(shell.editor, EL_BIND, "^I", "calve-complete", NULL);
     shell.el_set(shell.editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
     shell.el_set(shell.editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);

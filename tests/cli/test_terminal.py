@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -72,6 +73,23 @@ def test_colour_is_only_for_a_terminal_that_wants_it(calve):
     with terminal(calve.with_env(NO_COLOR="1"), *query) as screen:
         assert "\x1b" not in screen.expect("1 row")
     assert calve.run(*query).stdout == "n\n-\n1\n"
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"), [("y\n", 0), ("YES\n", 0), ("\n", 1), ("yikes\n", 1), ("\x04", 1)]
+)
+def test_slow_work_shows_a_bar_and_a_plan_needs_a_yes(calve, tool, answer, code):
+    with terminal(replace(calve, binary=tool("slow_plan"))) as screen:
+        assert " 25%  0:" in screen.expect(" left")
+        assert "\r\x1b[Kthe plan\\x1b" in screen.expect("[y/N]")
+        screen.type(answer)
+        assert screen.process.wait(PATIENCE_SECONDS) == code
+
+
+def test_without_a_terminal_there_is_no_bar_and_only_the_option_is_a_yes(calve, tool):
+    planner = replace(calve, binary=tool("slow_plan"))
+    assert "Pass --yes" in planner.fails(stdin="y\n")
+    assert planner.run("--yes").stderr == "the plan\\x1b\n"
 
 
 def test_the_shell_joins_lines_completes_names_and_outlives_errors(calve, events):

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import gc
 import os
+import re
 import signal
 import threading
 import uuid
@@ -101,8 +102,8 @@ def test_bad_arguments_are_refused_before_anything_runs(db, table):
 
 
 def test_each_status_has_its_own_exception(db, table):
-    statuses = (places.ROOT / "include/calve/error.h").read_text().count("/**< ")
-    assert sorted(kind.status for kind in package.Error.__subclasses__()) == list(range(1, statuses + 1))
+    statuses = re.findall(r"CALVE_\w+ = ([1-9]\d*)", (places.ROOT / "include/calve/error.h").read_text())
+    assert sorted(kind.status for kind in package.Error.__subclasses__()) == [int(n) for n in statuses]
     for text, kind in [
         ("SELEC", package.InvalidError),
         ("SELECT * FROM db.absent", package.NotFoundError),
@@ -172,6 +173,7 @@ def test_table_methods_change_the_table(db, table, pyiceberg):
     assert table.scan(columns=["s"], snapshot=int(first)).columns == ["s"]
     table.rollback(first)
     assert (ids(table), db.tables()) == ([1, 2, 3], ["db.t"])
+    assert [db.sql("DROP TABLE db.t", dry_run=dry).committed for dry in (True, False)] == [False, True]
 
 
 def test_odd_names_stay_names(db, tmp_path):
