@@ -9,7 +9,6 @@ target_link_libraries(calve_testing PRIVATE calve_core PUBLIC PkgConfig::CMOCKA 
 foreach(function calve_deletes_for calve_writer_write calve_writer_finish calve_splice)
     target_link_options(calve_testing PUBLIC "LINKER:--wrap=${function}")
 endforeach()
-target_sources(slow_plan PRIVATE ../cli/terminal.c)
 
 # One program for each unit/test_*.c, and for each tools/*.c that the Python tests drive.
 file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c tools/*.c)
@@ -21,6 +20,7 @@ foreach(source ${programs})
         add_test(NAME ${name} COMMAND ${name})
     endif()
 endforeach()
+target_sources(slow_plan PRIVATE ../cli/terminal.c)
 
 if(TARGET calve_cli)
     add_executable(calve-faulty)
