@@ -114,8 +114,7 @@ class Connection:
             try:
                 yield self
             except BaseException:
-                if self.in_transaction:
-                    self.sql("ROLLBACK")
+                self.sql("ROLLBACK")
                 raise
             self.sql("COMMIT")
 

@@ -143,7 +143,7 @@ calve_status calve_statements_next(calve_result **out, calve_statements *s, calv
     calve_status st = calve_env_check(session->env, err);
     if (st == CALVE_OK) st = calve_result_new(&result, s->db, err);
     if (st == CALVE_OK) st = calve_script_run(&result->report, session, s->script, s->next, &s->inputs, err);
-    if (st != CALVE_OK && session->in_transaction) calve_session_rollback(session);
+    if (st != CALVE_OK) calve_session_abort(session);
     s->next = st == CALVE_OK ? s->next + 1 : count;
     return deliver(out, result, st);
 }
@@ -161,7 +161,7 @@ void calve_statements_free(calve_statements *statements) {
 static calve_status discard(calve_result *result, calve_error *err) {
     calve_session *session = &result->db->session;
     calve_status st = result->report.committed ? CALVE_OK : calve_result_finish(NULL, result, err);
-    if (st != CALVE_OK && session->in_transaction) calve_session_rollback(session);
+    if (st != CALVE_OK) calve_session_abort(session);
     calve_result_free(result);
     return st;
 }

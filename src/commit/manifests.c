@@ -222,6 +222,21 @@ static calve_status order_loose(assembly *a, calve_error *err) {
     return CALVE_OK;
 }
 
+/* Java writes and expects a length before a fixed partition value, against the Avro spec
+ * (apache/iceberg#17501). No manifest suits both it and other readers, so Calve does not write the first such
+ * one of a table. */
+static calve_status check_java_reads(const assembly *a, const calve_entry *entry, calve_error *err) {
+    for (size_t i = 0; i < a->parent.count; i++)
+        if (a->parent.items[i].spec_id == entry->spec_id) return CALVE_OK;
+    for (size_t i = 0; entry->partition_type && i < entry->partition_type->field_count; i++)
+        if (entry->partition_type->fields[i].type->kind == CALVE_FIXED)
+            return calve_error_set(err, CALVE_UNSUPPORTED,
+                                   "partition field %s has a fixed type, whose manifests Java Iceberg "
+                                   "misreads: partition by a bucket of it, or make it binary",
+                                   entry->partition_type->fields[i].name);
+    return CALVE_OK;
+}
+
 static calve_status write_loose(assembly *a, calve_error *err) {
     enum { ENTRY_BYTES = 50, METRICS_BYTES = 12 }; /* about, once compressed */
     const calve_entry **entries = a->loose.items;
@@ -232,6 +247,7 @@ static calve_status write_loose(assembly *a, calve_error *err) {
                compare_groups(entries[first], entries[end]) == 0);
         const char *path;
         calve_manifest manifest;
+        CALVE_TRY(check_java_reads(a, entries[first], err));
         CALVE_TRY(calve_new_manifest_path(&path, a->path_arena, a->view, "", "-m0", err));
         CALVE_TRY(CALVE_VEC_PUSH(a->written, path, err));
         CALVE_TRY(calve_manifest_write(&manifest, &a->set->arena, a->view->io, path, a->view->metadata,

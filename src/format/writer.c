@@ -44,9 +44,10 @@ static calve_status read_format(calve_write_options *out, bool for_deletes, calv
     else if (strcasecmp(found.value, "avro") == 0)
         out->format = CALVE_AVRO;
     else
-        return calve_error_set(err, strcasecmp(found.value, "orc") == 0 ? CALVE_UNSUPPORTED : CALVE_INVALID,
-                               "property %s is '%s', but Calve writes only parquet and avro", found.key,
-                               found.value);
+        return calve_error_set(
+            err, strcasecmp(found.value, "orc") == 0 ? CALVE_UNSUPPORTED : CALVE_INVALID,
+            "property %s is '%s', but Calve writes Parquet and Avro, and not ORC or any other format",
+            found.key, found.value);
     return CALVE_OK;
 }
 

@@ -22,7 +22,19 @@ void calve_session_rollback(calve_session *session) {
     release(session->held);
     session->held = NULL;
     calve_map_free(&session->versions_read);
-    session->in_transaction = false;
+    session->in_transaction = session->is_aborted = false;
+}
+
+void calve_session_abort(calve_session *session) {
+    bool is_aborted = session->in_transaction || session->is_aborted;
+    calve_session_rollback(session);
+    session->is_aborted = is_aborted;
+}
+
+static calve_status check_not_aborted(const calve_session *session, calve_error *err) {
+    if (!session->is_aborted) return CALVE_OK;
+    return calve_error_set(err, CALVE_INVALID,
+                           "a failure rolled the transaction back: say ROLLBACK before changing anything");
 }
 
 void calve_session_end(calve_session *session) {
@@ -189,13 +201,14 @@ static calve_status run_held(calve_status st, calve_outcome *out, calve_session 
         st = change_alone(out, session, work, context, err);
     else if (st == CALVE_OK)
         st = (session->dry_run ? rehearse : change_in_transaction)(out, session, work, context, err);
-    if (st != CALVE_OK || !session->in_transaction) calve_session_rollback(session);
+    if (st != CALVE_OK || !session->in_transaction) calve_session_abort(session);
     return st;
 }
 
 calve_status calve_session_change(calve_outcome *out, calve_session *session, const char *table,
                                   calve_work_fn work, void *context, calve_error *err) {
     *out = NOTHING;
+    CALVE_TRY(check_not_aborted(session, err));
     return run_held(join_transaction(session, table, err), out, session, work, context, err);
 }
 
@@ -203,6 +216,7 @@ calve_status calve_session_create(calve_outcome *out, calve_session *session, co
                                   const calve_table_definition *definition, calve_work_fn work, void *context,
                                   calve_error *err) {
     *out = NOTHING;
+    CALVE_TRY(check_not_aborted(session, err));
     calve_table *staged;
     calve_status st =
         session->in_transaction
@@ -215,13 +229,19 @@ calve_status calve_session_create(calve_outcome *out, calve_session *session, co
 calve_status calve_session_begin(calve_session *session, calve_error *err) {
     if (session->in_transaction) return calve_error_set(err, CALVE_INVALID, "a transaction is already open");
     session->in_transaction = true;
+    session->is_aborted = false;
     return CALVE_OK;
 }
 
 calve_status calve_session_commit(calve_outcome *out, calve_session *session, calve_error *err) {
     *out = session->held ? session->held->total : NOTHING;
     out->dry_run = session->dry_run;
-    if (!session->in_transaction) return calve_error_set(err, CALVE_INVALID, "no transaction is open");
+    if (!session->in_transaction) {
+        const char *why =
+            session->is_aborted ? "a failure rolled the transaction back" : "no transaction is open";
+        session->is_aborted = false;
+        return calve_error_set(err, CALVE_INVALID, "%s", why);
+    }
     calve_status st = session->held ? publish(out, session, err) : CALVE_OK;
     calve_session_rollback(session);
     return st;

@@ -34,6 +34,7 @@ typedef struct calve_session {
 
     bool in_transaction;     /* between BEGIN and COMMIT */
     struct calve_held *held; /* the table that a statement or transaction is changing */
+    bool is_aborted;         /* a failure ended the transaction, and the user has not yet said ROLLBACK */
     bool is_working;         /* inside a calve_work_fn */
     calve_map versions_read; /* by the transaction: each table's location to its metadata file */
 
@@ -73,5 +74,8 @@ CALVE_MUST_USE calve_status calve_session_begin(calve_session *session, calve_er
 CALVE_MUST_USE calve_status calve_session_commit(calve_outcome *out, calve_session *session,
                                                  calve_error *err);
 void calve_session_rollback(calve_session *session);
+/* Rolls back after a failure. The statements meant for the rest of the transaction must not commit one by
+ * one, so changes are refused until the user ends it. */
+void calve_session_abort(calve_session *session);
 
 #endif

@@ -198,7 +198,7 @@ calve_status calve_script_run(calve_report *out, calve_session *session, const c
     if (st == CALVE_OK) return st;
     calve_report_free(out);
     *out = (calve_report){0};
-    calve_session_rollback(session);
+    calve_session_abort(session);
     if (was_open && st != CALVE_COMMIT_UNKNOWN) calve_error_append(err, "\nthe transaction was rolled back");
     return st;
 }

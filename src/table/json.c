@@ -177,6 +177,15 @@ calve_status calve_json_write(calve_buf *out, const json_t *json, calve_error *e
                                                                              : calve_error_nomem(err);
 }
 
+/* The nearest quoted text before a place, which for a number is its key. */
+static calve_bytes key_before(calve_bytes text, size_t position) {
+    size_t end = CALVE_MIN(position, text.size);
+    while (end > 0 && text.data[--end] != '"') continue;
+    size_t start = end;
+    while (start > 0 && end - start < 64 && text.data[start - 1] != '"') start--;
+    return (calve_bytes){text.data + start, end - start};
+}
+
 calve_status calve_json_read(json_t **out, calve_bytes text, calve_error *err) {
     json_error_t failure;
     *out = json_loadb(text.data ? (const char *)text.data : "", text.size,
@@ -187,6 +196,9 @@ calve_status calve_json_read(json_t **out, calve_bytes text, calve_error *err) {
     const char *problem = json_error_code(&failure) == json_error_numeric_overflow
                               ? "a number does not fit in 64 signed bits"
                               : "not valid JSON";
-    return calve_error_set(err, CALVE_CORRUPT, "line %d, column %d: %s (%s)", failure.line, failure.column,
-                           problem, failure.text);
+    calve_bytes key = json_error_code(&failure) == json_error_numeric_overflow
+                          ? key_before(text, (size_t)failure.position)
+                          : (calve_bytes){0};
+    return calve_error_set(err, CALVE_CORRUPT, "line %d, column %d: %.*s%s%s (%s)", failure.line,
+                           failure.column, CALVE_BYTES_ARG(key), key.size ? ": " : "", problem, failure.text);
 }

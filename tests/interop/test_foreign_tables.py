@@ -19,6 +19,8 @@ REFUSED = {"equality_delete_extra_column": "snapshot-id", "timestamptz_ns": "nex
 WRONG_SIZES = ("partition_", "hive_partitioned_table", "name_mapping")
 # Its files are in a bucket that does not exist, and must never be opened.
 METADATA_ONLY = "generated_bounds"
+# Java's generic reader ignores name mappings, and so reads its struct as NULL.
+NESTED_MAPPING = "column_mapping"
 
 
 def named(*prefixes):
@@ -55,13 +57,23 @@ def rows_from_bare_files(metadata):
                 yield {name: (stored | constants)[name] for name in names.values()}
 
 
-@pytest.mark.parametrize("name", sorted(set(FOLDERS) - set(named(*REFUSED, *WRONG_SIZES, METADATA_ONLY))))
+@pytest.mark.parametrize(
+    "name", sorted(set(FOLDERS) - set(named(*REFUSED, *WRONG_SIZES, METADATA_ONLY, NESTED_MAPPING)))
+)
 def test_a_regular_table_reads_as_in_java(java, calve, name):
     moved = name.startswith("iceberg/")
     metadata = newest_metadata(name)
     expected = java.rows(metadata, cwd=ROOT, moved_to=FOLDERS[name].parent if moved else None)
     options = ["--relocate"] if moved else []
     assert_same_rows(calve.at(ROOT).sql(f"SELECT * FROM '{metadata}'", *options), expected)
+
+
+@pytest.mark.parametrize("name", named(NESTED_MAPPING))
+def test_a_name_mapping_finds_nested_fields(calve, name):
+    metadata = newest_metadata(name)
+    expected = list(rows_from_bare_files(json.loads(metadata.read_bytes())))
+    assert all(row["profile"] for row in expected)
+    assert_same_rows(calve.at(ROOT).sql(f"SELECT * FROM '{metadata}'"), expected)
 
 
 @pytest.mark.parametrize("name", named(*WRONG_SIZES))

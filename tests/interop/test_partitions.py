@@ -55,7 +55,18 @@ def test_transforms_agree_with_sparks(spark, java, calve, spec):
     assert_same_rows(calve.sql("SELECT * FROM db.ours"), left)
 
 
-@pytest.mark.parametrize("column", PRIMITIVES)
+def test_fixed_partitions_are_refused_since_java_encodes_them_wrongly(java, calve):
+    # apache/iceberg#17501: Java puts a length before the value, so it and the Avro spec disagree.
+    sample = {"fx": PRIMITIVES["fx"]}
+    for table in ("db.theirs", "db.ours"):
+        java.create(table, columns_of(sample), partition_by=["fx"])
+    java.append("db.theirs", rows_of(sample))
+    assert "manifest" in calve.fails("sql", "SELECT * FROM db.theirs")
+    assert "Java Iceberg misreads" in calve.fails("sql", "INSERT INTO db.ours (fx) VALUES (X'010203')")
+    assert java.rows("db.ours") == []
+
+
+@pytest.mark.parametrize("column", [name for name in PRIMITIVES if name != "fx"])
 def test_identity_partitions_of_every_type_agree_with_javas(java, calve, column):
     sample = {column: PRIMITIVES[column]}
     rows = rows_of(sample)

@@ -199,6 +199,7 @@ bool calve_pq_conversion_find(calve_pq_conversion *out, const calve_pq_node *lea
     case CALVE_TIME: return from->kind == CALVE_TIME && find_rescaling(out, leaf);
     case CALVE_UUID:
     case CALVE_FIXED:
+        if (from->kind == CALVE_BINARY) return to->kind == CALVE_FIXED; /* as DuckDB writes it */
         return (from->kind == CALVE_UUID || from->kind == CALVE_FIXED) && leaf->width == out->to_width;
     default: return from->kind == to->kind;
     }
@@ -328,6 +329,13 @@ calve_status calve_pq_convert(uint8_t *out, const calve_pq_conversion *c, const 
 
 calve_status calve_pq_convert_bytes(uint8_t *out, const calve_pq_conversion *c, const calve_bytes *from,
                                     size_t count, calve_error *err) {
+    if (c->to->kind == CALVE_FIXED) {
+        for (size_t i = 0; i < count; i++) {
+            if (from[i].size != c->to_width) return out_of_range(c, err);
+            memcpy(out + i * c->to_width, from[i].data, c->to_width);
+        }
+        return CALVE_OK;
+    }
     for (size_t i = 0; i < count; i++)
         if (!load_decimal(out + 16 * i, from[i])) return out_of_range(c, err);
     return check_digits(out, c, count, err);

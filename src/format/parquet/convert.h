@@ -36,7 +36,7 @@ CALVE_MUST_USE bool calve_pq_conversion_find(calve_pq_conversion *out, const cal
 /* Values of one size. Neither side need be aligned. */
 CALVE_MUST_USE calve_status calve_pq_convert(uint8_t *out, const calve_pq_conversion *conversion,
                                              const uint8_t *from, size_t count, calve_error *err);
-/* Decimals in byte arrays. */
+/* Decimals and fixed values in byte arrays. */
 CALVE_MUST_USE calve_status calve_pq_convert_bytes(uint8_t *out, const calve_pq_conversion *conversion,
                                                    const calve_bytes *from, size_t count, calve_error *err);
 /* One value as statistics hold it, or NULL if it cannot be one. The result may borrow `plain`. */

@@ -110,7 +110,7 @@ done:
 
 calve_status calve_drop_table(calve_session *session, const char *name, bool purge, calve_error *err) {
     calve_catalog *catalog = session->catalog;
-    if (session->in_transaction)
+    if (session->in_transaction || session->is_aborted)
         return calve_error_set(err, CALVE_INVALID, "DROP TABLE cannot run inside a transaction");
     bool has_entry = catalog->ops->drop && !strchr(name, '/');
     /* Without opening it, so that a table whose metadata is lost can still be dropped. */

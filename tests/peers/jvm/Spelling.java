@@ -33,6 +33,13 @@ class Spelling {
       var types = type.asMapType();
       map.forEach((k, v) -> object.put(key(ofIceberg(types.keyType(), k)), ofIceberg(types.valueType(), v)));
       return object;
+    } else if (value instanceof byte[] bytes && type.typeId() == Type.TypeID.UUID) {
+      // A file that does not annotate its UUIDs gives bare bytes.
+      var halves = ByteBuffer.wrap(bytes);
+      return new UUID(halves.getLong(), halves.getLong()).toString();
+    } else if (value instanceof ByteBuffer buffer && type.typeId() == Type.TypeID.UUID) {
+      var halves = buffer.duplicate();
+      return new UUID(halves.getLong(), halves.getLong()).toString();
     }
     return scalar(value, type.toString().endsWith("_ns") ? 9 : 6);
   }
