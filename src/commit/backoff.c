@@ -3,10 +3,11 @@
 
 calve_status calve_backoff_wait(calve_backoff *backoff, const calve_view *view, calve_error *err) {
     const calve_props *properties = &view->metadata->properties;
+    bool patient = backoff->is_patient;
     int64_t retries, shortest, longest, patience, now = calve_env_now_ms(view->env);
-    CALVE_TRY(calve_props_int(&retries, properties, "commit.retry.num-retries", 4, err));
-    CALVE_TRY(calve_props_int(&shortest, properties, "commit.retry.min-wait-ms", 100, err));
-    CALVE_TRY(calve_props_int(&longest, properties, "commit.retry.max-wait-ms", 60000, err));
+    CALVE_TRY(calve_props_int(&retries, properties, "commit.retry.num-retries", patient ? 100 : 4, err));
+    CALVE_TRY(calve_props_int(&shortest, properties, "commit.retry.min-wait-ms", patient ? 5 : 100, err));
+    CALVE_TRY(calve_props_int(&longest, properties, "commit.retry.max-wait-ms", patient ? 500 : 60000, err));
     CALVE_TRY(calve_props_int(&patience, properties, "commit.retry.total-timeout-ms", 1800000, err));
     if (backoff->attempts++ == 0) backoff->started_ms = now;
     if (backoff->attempts > retries || now - backoff->started_ms > patience) return CALVE_CONFLICT;

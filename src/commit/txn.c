@@ -287,7 +287,7 @@ calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
         CALVE_TRY(calve_table_reload(txn->table, err));
         CALVE_TRY(rebase(txn, err));
     }
-    for (calve_backoff backoff = {0};;) {
+    for (calve_backoff backoff = {.is_patient = txn->is_patient};;) {
         calve_status st = attempt(txn, err);
         if (st != CALVE_CONFLICT || is_new) return st;
         CALVE_TRY(calve_backoff_wait(&backoff, &txn->view, err));

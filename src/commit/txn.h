@@ -15,7 +15,8 @@ typedef struct calve_txn {
     calve_view view;    /* the table with the steps so far */
     calve_arena arena;  /* for whatever a step must keep until the end */
     calve_verify_level verify;
-    bool pinned; /* its steps depend on all that it read, so any concurrent commit is a conflict */
+    bool pinned;     /* its steps depend on all that it read, so any concurrent commit is a conflict */
+    bool is_patient; /* its work was long, so a lost swap is tried again sooner and more often */
     struct calve_txn_state *state;
 } calve_txn;
 
@@ -46,6 +47,7 @@ CALVE_MUST_USE calve_status calve_txn_commit(calve_txn *txn, calve_error *err);
 /* The pauses of commit.retry.*. */
 typedef struct calve_backoff {
     int64_t attempts, started_ms;
+    bool is_patient; /* changes the defaults only, never what the table sets */
 } calve_backoff;
 /* Waits before the next attempt, or gives CALVE_CONFLICT, leaving `err` as it is, if there is none.
  */

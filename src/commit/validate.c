@@ -154,6 +154,27 @@ done:
     return st;
 }
 
+/* Rows that keep their sequence number but move to the current spec would come within reach of a newer
+ * equality delete which missed them where they were. */
+static calve_status check_moved_rows(const calve_change *change, const calve_view *view,
+                                     const calve_diff *diff, calve_error *err) {
+    bool moves = false;
+    for (size_t i = 0; i < change->touches.count; i++)
+        moves |= change->touches.items[i]->removed &&
+                 change->touches.items[i]->file->spec_id != change->view.metadata->spec->id;
+    for (size_t i = 0; moves && i < diff->added.count; i++) {
+        const calve_entry *delete = diff->added.items[i];
+        if (delete->content != CALVE_EQUALITY_DELETES || calve_delete_is_global(view->metadata, delete))
+            continue;
+        for (size_t k = 0; k < change->added.count; k++)
+            if (change->added.items[k]->sequence != CALVE_UNASSIGNED &&
+                calve_bytes_equal(change->added.items[k]->partition_key, delete->partition_key))
+                return conflict(err, "deleted keys of a partition that rows would move to, in ",
+                                delete->path);
+    }
+    return CALVE_OK;
+}
+
 /* Row ids are given to an upgraded table's files by its first v3 commit. Copies made before that have none.
  */
 static calve_status check_row_ids(const calve_change *change, const calve_snapshot *head, calve_error *err) {
@@ -181,6 +202,7 @@ calve_status calve_validate(const calve_change *change, const calve_view *view, 
     if (st == CALVE_OK) st = check_touched_files(change, view, &diff.added, true, err);
     if (st == CALVE_OK) st = check_touched_files(change, view, &diff.removed, false, err);
     if (st == CALVE_OK) st = check_new_data(change, view, &diff, err);
+    if (st == CALVE_OK) st = check_moved_rows(change, view, &diff, err);
     calve_diff_free(&diff);
     return st;
 }
