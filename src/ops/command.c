@@ -14,6 +14,10 @@ static const calve_command *const commands[] = {
     &calve_describe_command,
     &calve_history_command,
 
+    &calve_compact_command,
+    &calve_convert_deletes_command,
+    &calve_rewrite_manifests_command,
+
     &calve_rollback_command,
     &calve_fast_forward_command,
     &calve_register_command,

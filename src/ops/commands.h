@@ -12,6 +12,10 @@ extern const calve_command calve_list_command;
 extern const calve_command calve_describe_command;
 extern const calve_command calve_history_command;
 
+extern const calve_command calve_compact_command;
+extern const calve_command calve_convert_deletes_command;
+extern const calve_command calve_rewrite_manifests_command;
+
 extern const calve_command calve_rollback_command;
 extern const calve_command calve_fast_forward_command;
 extern const calve_command calve_register_command;

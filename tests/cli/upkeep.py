@@ -1,0 +1,62 @@
+"""The table that the tests of maintenance share: db.t (id, g, s), where g is id % 2 unless a test says so."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def create(calve, version=2, partition="", properties="", table="db.t"):
+    settings = [f"'format-version'='{version}'", *([properties] if properties else [])]
+    if version > 1:
+        settings += ["'write.delete.mode'='merge-on-read'"]
+    layout = f"PARTITIONED BY ({partition})" if partition else ""
+    calve.sql(
+        f"CREATE TABLE {table} (id BIGINT, g BIGINT, s STRING) {layout} TBLPROPERTIES ({', '.join(settings)})"
+    )
+
+
+def insert(calve, *batches, table="db.t"):
+    """One commit for each batch of ids."""
+    values = [", ".join(f"({i}, {i % 2}, 'row {i}')" for i in batch) for batch in batches]
+    calve.sql(";".join(f"INSERT INTO {table} VALUES {rows}" for rows in values))
+
+
+def parquet(calve, rows):
+    path = calve.cwd / "input.parquet"
+    pq.write_table(pa.Table.from_pylist(rows), path)
+    return path
+
+
+def upsert(calve, rows, key="id,g"):
+    calve.run("upsert", "db.t", parquet(calve, rows), "--key", key)
+
+
+def delete_keys(calve, keys):
+    calve.run("delete-keys", "db.t", parquet(calve, keys), "--key", ",".join(keys[0]))
+
+
+def one(calve, *args, code=0):
+    """The record that a command prints."""
+    return calve.run("--format", "json", *args, code=code).json()
+
+
+def ids(calve, source="db.t"):
+    return calve.column(f"SELECT id FROM {source} ORDER BY id")
+
+
+def snapshots(calve):
+    return calve.sql("SELECT * FROM db.t.snapshots ORDER BY committed_at")
+
+
+def data_files(calve):
+    return sorted(map(Path, calve.column("SELECT file_path FROM db.t.data_files")))
+
+
+def location(calve):
+    (folder,) = [path.parent for path in calve.warehouse.glob("db*/t/metadata")]
+    return folder
+
+
+def files_on_disk(calve):
+    return {path for path in calve.warehouse.rglob("*") if path.is_file() and "catalog.db" not in path.name}
