@@ -34,7 +34,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 libdeflate libbrotlidec libbrotlienc jansson
-                  libxxhash sqlite3 yaml-0.1)
+                  libxxhash sqlite3 yaml-0.1 zlib)
 find_library(SNAPPY_LIBRARY snappy REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 

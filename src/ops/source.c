@@ -11,8 +11,11 @@
 #include <unistd.h>
 
 #include "format/datafile.h"
+#include "format/text/text.h"
 #include "storage/path.h"
 #include "storage/spill.h"
+
+const calve_option calve_source_options[] = {CALVE_SOURCE_OPTIONS, {0}};
 
 typedef struct calve_pipe {
     struct calve_pipe *next;
@@ -125,6 +128,20 @@ static calve_status find_format(int *out, calve_file *file, const char *path, co
     return CALVE_OK;
 }
 
+static bool is_text(int format) {
+    return format != PARQUET && format != AVRO;
+}
+
+static calve_status refuse_text_options(const calve_file *file, const calve_props *options,
+                                        calve_error *err) {
+    for (const calve_option *option = calve_source_options; option->name; option++)
+        if (strcmp(option->name, "input-format") != 0 && calve_props_get(options, option->name, NULL))
+            return calve_error_set(err, CALVE_USAGE,
+                                   "%s: --%s is for CSV and JSON, and this file has its own types",
+                                   file->path, option->name);
+    return CALVE_OK;
+}
+
 calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_session *session, const char *path,
                                const calve_type *expected, const calve_props *options, calve_error *err) {
     static const calve_props NO_OPTIONS = {0};
@@ -135,12 +152,18 @@ calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_sessi
     int format = UNKNOWN;
     CALVE_TRY(open_file(&file, arena, session, path, err));
     calve_status st = find_format(&format, file, path, options, err);
-    if (st == CALVE_OK && format != PARQUET && format != AVRO)
-        st = calve_error_set(err, CALVE_UNSUPPORTED, "%s is neither Parquet nor Avro", file->path);
-    (void)expected;
+    if (st == CALVE_OK && !is_text(format)) st = refuse_text_options(file, options, err);
     if (st != CALVE_OK) {
         calve_file_close(file);
         return st;
+    }
+    if (is_text(format)) {
+        static const calve_text_format TEXT_FORMATS[] = {[UNKNOWN] = CALVE_TEXT_ANY,
+                                                         [CSV] = CALVE_TEXT_CSV,
+                                                         [TSV] = CALVE_TEXT_TSV,
+                                                         [JSON] = CALVE_TEXT_JSON};
+        calve_text_request request = {TEXT_FORMATS[format], expected, options, session->zone};
+        return calve_text_open(out, file, session->env, &request, err);
     }
     calve_datafile *datafile;
     CALVE_TRY(

@@ -2,7 +2,7 @@
 #ifndef CALVE_OPS_SOURCE_H
 #define CALVE_OPS_SOURCE_H
 
-#include "ops/session.h"
+#include "ops/command.h"
 
 /* The options that calve_source_open() reads, as rows of a command's calve_option array. */
 /* clang-format off */
@@ -14,13 +14,14 @@
     {"header", "LINE", "the line that names the CSV columns, or none (default: detected)"}, \
     {"columns", "A,B", "names for the columns of a CSV file that has no header"}, \
     {"skip-footer", "N", "rows to leave out at the end of a CSV file, such as totals"}, \
-    {"keep-blank-rows", NULL, "read a CSV row with no values as a row of NULLs"}, \
+    {"keep-blank-rows", NULL, "read a row with no values as a row of NULLs"}, \
     {"trim", NULL, "drop the spaces around unquoted CSV text"}, \
-    {"null", "TEXT,TEXT", "unquoted CSV cells that mean NULL, beside the empty one"}, \
+    {"null", "TEXT,TEXT", "text that means NULL, such as N/A"}, \
     {"decimal", "MARK", "point or comma: settles numbers such as 1,234"}, \
     {"date-format", "ORDER", "dmy, mdy or ymd: settles dates such as 03/04/2025"}, \
     {"types", "COL=TYPE,...", "types for these columns, in place of inferred ones"}
 /* clang-format on */
+extern const calve_option calve_source_options[]; /* just those, ending at a NULL name */
 
 /* Whether a path names a plain file by its ending, and so not a table. */
 bool calve_is_plain_file(const char *path);
