@@ -1,9 +1,6 @@
 """How each engine does a workload. Peers run in a warm process; Calve's command starts afresh."""
 
 import importlib
-import json
-import shutil
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
@@ -14,11 +11,11 @@ import polars
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bench import process
 from bench.tables import MERGE_SOURCE, TABLE, Fork
 from bench.workloads import Workload
 from peers import java, native, places
 from peers.bridge import Bridge
-from peers.command import Calve as Command
 from peers.rest_catalog import rest_catalog
 
 UNSEEN = object()  # the answer of a scan that keeps no rows
@@ -46,11 +43,21 @@ class Engine:
         return Run(time.perf_counter() - started, answer)
 
 
-def calve_command(workload: Workload, fork: Fork) -> list[str]:
-    command = [str(places.BINARY), "--warehouse", str(fork.warehouse), "--format", "jsonl"]
+def calve_arguments(workload: Workload) -> list[str]:
     if workload.action == "compact":
-        return [*command, "compact", TABLE, "--rewrite-all"]
-    return [*command, "sql", workload.sql(TABLE, native.quoted(MERGE_SOURCE))]
+        return ["compact", TABLE, "--rewrite-all"]
+    return ["sql", workload.sql(TABLE, native.quoted(MERGE_SOURCE))]
+
+
+def calve_command(workload: Workload, fork: Fork) -> list[str]:
+    return [
+        str(places.BINARY),
+        "--warehouse",
+        str(fork.warehouse),
+        "--format",
+        "jsonl",
+        *calve_arguments(workload),
+    ]
 
 
 class Calve(Engine):
@@ -66,23 +73,11 @@ class Calve(Engine):
         return Run(time.perf_counter() - started, table)
 
     def command(self, workload: Workload) -> Run:
-        # A child inherits the peak memory of the process that it forks from, so a small one must start it.
-        if not (gnu_time := shutil.which("time")):
-            raise places.MissingPeer("GNU time is missing: run scripts/deps.sh bench")
-        peak = self.fork.warehouse / "peak"
-        words = [gnu_time, "--format=%M", f"--output={peak}", *calve_command(workload, self.fork)]
-        environment = Command.in_scratch(places.BINARY, self.fork.warehouse).environment()
-        started = time.perf_counter()
-        done = subprocess.run(
-            words, capture_output=True, text=True, stdin=subprocess.DEVNULL, env=environment
-        )
-        seconds = time.perf_counter() - started
-        if done.returncode:
-            raise RuntimeError(f"exit {done.returncode}: {done.stderr.strip()}")
-        printed = json.loads(done.stdout)
+        done = process.calve(self.fork.warehouse, *calve_arguments(workload))
+        printed = done.record
         if workload.action in ("delete", "update", "merge") and printed["verified"] is not True:
             raise RuntimeError("the change was not verified")
-        return Run(seconds, tuple(printed.values()), int(peak.read_text()) * 1024)
+        return Run(done.seconds, tuple(printed.values()), done.peak_bytes)
 
 
 class Spark(Engine):
