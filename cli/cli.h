@@ -57,9 +57,9 @@ __attribute__((format(printf, 1, 2))) void cli_error(const char *format, ...);
 void cli_remark(cli_terminal *terminal, const char *text);
 void cli_clear_progress(cli_terminal *terminal);
 /* The callbacks of calve_options, on a cli_terminal. */
-void cli_warn(void *terminal, const char *message);
-void cli_progress(void *terminal, const char *step, uint64_t done, uint64_t total);
-bool cli_confirm(void *terminal, const char *plan);
+void cli_warn(void *self, const char *message);
+void cli_progress(void *self, const char *step, uint64_t done, uint64_t total);
+bool cli_confirm(void *self, const char *plan);
 
 /* signals.c */
 

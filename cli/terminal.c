@@ -68,8 +68,8 @@ void cli_remark(cli_terminal *terminal, const char *text) {
     if (!terminal->quiet && *text) say("", 0, text);
 }
 
-void cli_warn(void *terminal, const char *message) {
-    cli_clear_progress(terminal);
+void cli_warn(void *self, const char *message) {
+    cli_clear_progress(self);
     say("warning: ", YELLOW, message);
 }
 

@@ -70,11 +70,18 @@ def test_the_debian_package_has_a_working_command_and_its_dependencies(tmp_path)
 
 
 def test_the_wheel_works_alone_in_a_clean_environment(tmp_path):
-    # The same sources and flags as `make` had, so ccache, where there is one, has every object.
+    # The same compiler and flags as `make` had, so ccache, where there is one, has every object.
     launcher = shutil.which("ccache") or ""
     pip = (sys.executable, "-m", "pip", "--quiet")
     folders = ("--wheel-dir", tmp_path, f"--config-settings=build-dir={BUILD}-wheel")
-    run(*pip, "wheel", places.ROOT, *folders, CMAKE_C_COMPILER_LAUNCHER=launcher)
+    run(
+        *pip,
+        "wheel",
+        places.ROOT,
+        *folders,
+        CC=os.environ.get("CC", "cc"),
+        CMAKE_C_COMPILER_LAUNCHER=launcher,
+    )
     (wheel,) = tmp_path.glob("calve-*-py3-none-*.whl")
     home = tmp_path / "environment"
     run(sys.executable, "-m", "venv", "--without-pip", home)
