@@ -18,7 +18,7 @@ enum { STALE_AFTER_MS = 250 };
 
 typedef struct {
     calve_change *change; /* or else an alteration */
-    int64_t snapshot_id;
+    int64_t snapshot_id;  /* 0 for an empty change, which is only validated */
     calve_alter_fn alter;
     void *context;
 } step;
@@ -176,6 +176,7 @@ done:
 }
 
 static calve_status stage_step(calve_txn *txn, const step *s, calve_error *err) {
+    if (s->change && !s->snapshot_id) return calve_validate(s->change, &txn->view, err);
     json_t *updates = json_array();
     CALVE_TRY(calve_allocated(updates, err));
     calve_status st = s->change ? stage_change(txn, s, updates, err)
@@ -204,6 +205,12 @@ calve_status calve_txn_stage(const calve_snapshot **out, calve_txn *txn, calve_c
     CALVE_TRY(stage_step(txn, &s, err));
     *out = calve_metadata_snapshot(txn->view.metadata, s.snapshot_id);
     return CALVE_OK;
+}
+
+calve_status calve_txn_rely_on(calve_txn *txn, calve_change *change, calve_error *err) {
+    calve_status st = CALVE_VEC_PUSH(&txn->state->steps, (step){change}, err);
+    if (st != CALVE_OK) calve_change_free(change);
+    return st;
 }
 
 calve_status calve_txn_alter(calve_txn *txn, calve_alter_fn alter, void *context, calve_error *err) {
@@ -237,7 +244,7 @@ done:
 static bool has_landed(const calve_txn *txn) {
     for (size_t i = 0; i < txn->state->steps.count; i++) {
         const step *s = &txn->state->steps.items[i];
-        if (s->change && calve_metadata_snapshot(txn->table->view.metadata, s->snapshot_id)) return true;
+        if (s->snapshot_id && calve_metadata_snapshot(txn->table->view.metadata, s->snapshot_id)) return true;
     }
     return false;
 }
@@ -282,7 +289,7 @@ static calve_status attempt(calve_txn *txn, calve_error *err) {
 
 calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
     bool is_new = txn->table->is_staged;
-    if (!is_new && txn->state->steps.count &&
+    if (!is_new && json_array_size(txn->state->updates) &&
         calve_env_now_ms(txn->view.env) - txn->state->started_ms > STALE_AFTER_MS) {
         CALVE_TRY(calve_table_reload(txn->table, err));
         CALVE_TRY(rebase(txn, err));

@@ -33,6 +33,10 @@ CALVE_MUST_USE calve_status calve_txn_create_file(calve_sink **out, calve_txn *t
 CALVE_MUST_USE calve_status calve_txn_stage(const calve_snapshot **out, calve_txn *txn, calve_change *change,
                                             calve_error *err);
 
+/* Takes an empty change, even on failure. Later steps may count on its having found no row, so it is
+ * validated with them. */
+CALVE_MUST_USE calve_status calve_txn_rely_on(calve_txn *txn, calve_change *change, calve_error *err);
+
 /* Stages a change to the metadata alone. `alter` appends to `updates`, and runs again on each new base, so
  * `context` must last as long as the transaction. */
 typedef calve_status (*calve_alter_fn)(json_t *updates, const calve_metadata *base, void *context,

@@ -104,6 +104,12 @@ static calve_status check_touched_files(const calve_change *change, const calve_
                 CALVE_CHECK(
                     conflict(err, came ? "deleted rows of " : "changed the deletes of ", touch->file->path));
     }
+    const calve_entries *consulted = &change->isolation.consulted;
+    for (size_t i = 0; deletes.count && i < consulted->count; i++) {
+        CALVE_CHECK(calve_deletes_for(&applicable, &index, consulted->items[i], err));
+        if (applicable.count)
+            CALVE_CHECK(conflict(err, "changed the deletes of ", consulted->items[i]->path));
+    }
 done:
     calve_delete_index_free(&index);
     CALVE_VEC_FREE(&deletes);
@@ -122,6 +128,9 @@ static calve_status check_still_there(const calve_change *change, const calve_di
     for (size_t i = 0; i < change->touches.count; i++)
         if (calve_entry_map_get(&gone, change->touches.items[i]->file))
             CALVE_CHECK(conflict(err, "removed ", change->touches.items[i]->file->path));
+    for (size_t i = 0; i < change->isolation.consulted.count; i++)
+        if (calve_entry_map_get(&gone, change->isolation.consulted.items[i]))
+            CALVE_CHECK(conflict(err, "removed ", change->isolation.consulted.items[i]->path));
     for (size_t i = 0; i < change->removed_deletes.count; i++)
         if (calve_entry_map_get(&gone, change->removed_deletes.items[i]))
             CALVE_CHECK(conflict(err, "removed ", change->removed_deletes.items[i]->path));

@@ -99,9 +99,11 @@ calve_status calve_edit_finish(calve_edit *edit, calve_error *err) {
     }
     CALVE_TRY(calve_outlet_finish(edit->outlet, err));
     CALVE_TRY(calve_mask_writer_finish(edit->masks, err));
-    if (calve_change_is_empty(change)) return CALVE_OK;
+    bool is_empty = calve_change_is_empty(change);
+    if (is_empty && !edit->job->session->in_transaction) return CALVE_OK;
     const calve_snapshot *staged;
     edit->change = NULL;
+    if (is_empty) return calve_txn_rely_on(edit->job->txn, change, err);
     CALVE_TRY(calve_txn_stage(&staged, edit->job->txn, change, err));
     count_files(outcome, staged);
     return CALVE_OK;

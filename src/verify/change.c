@@ -42,6 +42,7 @@ void calve_change_free(calve_change *change) {
     CALVE_VEC_FREE(&change->touches);
     CALVE_VEC_FREE(&change->added);
     CALVE_VEC_FREE(&change->removed_deletes);
+    CALVE_VEC_FREE(&change->isolation.consulted);
     calve_tally_free(&change->new_rows);
     calve_tally_free(&change->new_keys);
     calve_arena_free(&change->arena);

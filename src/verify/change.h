@@ -31,6 +31,7 @@ typedef struct calve_isolation {
     const calve_expr *scope; /* encloses the rows that mattered to it; NULL is all */
     bool against_new_rows;   /* serializable: data added within the scope */
     bool against_deletes;    /* it builds on the rows that it read, so they must not have died */
+    calve_entries consulted; /* data files that it leaves alone, but whose live rows kept others out */
 } calve_isolation;
 
 typedef struct calve_change {

@@ -272,6 +272,16 @@ static calve_status read_part(bool *is_last, merge *m, calve_error *err) {
     return calve_bitset_init(&m->source_matched, rows->length, false, err);
 }
 
+/* A row that matched kept its source row from being inserted, so the outcome depends on it even if no clause
+ * changed it. */
+static calve_status note_consulted(merge *m, calve_error *err) {
+    if (!calve_clauses_count(m->request, CALVE_NOT_MATCHED)) return CALVE_OK;
+    for (size_t i = 0; i < m->plan->file_count; i++)
+        if (calve_bitset_count(&m->files[i].matched) && !calve_bitset_count(&m->files[i].retired))
+            CALVE_TRY(CALVE_VEC_PUSH(&m->edit.change->isolation.consulted, m->plan->files[i].entry, err));
+    return CALVE_OK;
+}
+
 static calve_status run_part(bool *is_last, merge *m, calve_error *err) {
     const calve_env *env = m->edit.change->view.env;
     CALVE_TRY(read_part(is_last, m, err));
@@ -320,6 +330,7 @@ calve_status calve_merge(calve_job *job, const calve_merge_request *request, cal
     CALVE_CHECK(prepare(&m, job, err));
     for (bool is_last = false; !is_last;) CALVE_CHECK(run_part(&is_last, &m, err));
     calve_join_table_free(&m.part);
+    CALVE_CHECK(note_consulted(&m, err));
     CALVE_CHECK(calve_env_run(job->txn->view.env, "merge", m.plan->file_count, finish_file, &m, err));
     st = calve_edit_finish(&m.edit, err);
 done:
