@@ -4,6 +4,23 @@
 #include "ops/load/feed.h"
 #include "ops/source.h"
 
+/* The keys, with the other fields of the structs that they are in: a file may hold those, and need not. */
+static calve_status with_siblings(const calve_type **out, calve_arena *arena, const calve_type *keys,
+                                  const calve_type *schema, bool is_nested, calve_error *err) {
+    const calve_type *listed = is_nested ? schema : keys;
+    calve_field *fields = calve_arena_copy(arena, listed->fields, listed->field_count * sizeof *fields);
+    CALVE_TRY(calve_allocated(fields, err));
+    for (calve_field *field = fields; field < fields + listed->field_count; field++) {
+        const calve_field *key = calve_schema_find(keys, field->id, NULL);
+        if (!key)
+            field->required = false;
+        else if (key->type->kind == CALVE_STRUCT)
+            CALVE_TRY(with_siblings(&field->type, arena, key->type,
+                                    calve_schema_find(schema, field->id, NULL)->type, true, err));
+    }
+    return calve_allocated(*out = calve_type_nested(arena, CALVE_STRUCT, fields, listed->field_count), err);
+}
+
 static calve_status delete_keys(calve_job *job, void *context, calve_error *err) {
     const calve_arguments *arguments = context;
     calve_keyed_edit keyed;
@@ -12,8 +29,10 @@ static calve_status delete_keys(calve_job *job, void *context, calve_error *err)
     calve_status st;
     CALVE_CHECK(calve_keyed_edit_begin(&keyed, job, "delete-keys", arguments, err));
     if (keyed.already_applied) goto done;
-    CALVE_CHECK(calve_feed_open(
-        &rows, &(calve_feed_request){job->session, arguments, keyed.keys.schema, .is_keys = true}, err));
+    calve_feed_request request = {job->session, arguments, .is_keys = true, .must_have = keyed.keys.schema};
+    CALVE_CHECK(
+        with_siblings(&request.schema, &job->txn->arena, keyed.keys.schema, keyed.edit.schema, false, err));
+    CALVE_CHECK(calve_feed_open(&rows, &request, err));
     while ((st = calve_rows_next(&batch, rows, err)) == CALVE_OK && batch)
         CALVE_CHECK(calve_keyed_edit_delete(&keyed, batch, NULL, err));
     if (st == CALVE_OK) st = calve_keyed_edit_finish(&keyed, err);

@@ -33,16 +33,29 @@ calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_ses
                              err);
 }
 
+/* A cast would fill an absent field with NULL, which as a key would delete the wrong rows. */
+static calve_status check_fields(const calve_type *given, const calve_field *needed, calve_error *err) {
+    if (given->kind != CALVE_STRUCT || needed->type->kind != CALVE_STRUCT) return CALVE_OK;
+    for (size_t i = 0; i < needed->type->field_count; i++) {
+        const calve_field *field = &needed->type->fields[i], *found = calve_schema_child(given, field->name);
+        if (!found)
+            return calve_error_set(err, CALVE_INVALID, "its %s has no field %s", needed->name, field->name);
+        CALVE_TRY(check_fields(found->type, field, err));
+    }
+    return CALVE_OK;
+}
+
 static calve_status value_for(const calve_expr **out, const calve_field **used, feed *f,
                               const calve_field *field, calve_error *err) {
     const calve_feed_request *request = &f->request;
     calve_expr_builder b = {&f->arena, .zone = request->session->zone};
+    const calve_field *needed =
+        request->must_have ? calve_schema_find(request->must_have, field->id, NULL) : NULL;
     if ((*used = calve_schema_child(f->input->schema, field->name))) {
+        if (needed) CALVE_TRY(check_fields((*used)->type, needed, err));
         CALVE_TRY(calve_expr_column(out, &b, *used, err));
         return calve_expr_cast(out, &b, *out, field->type, CALVE_CAST_EXACT, field->name, err);
     }
-    bool needed =
-        request->is_keys || (request->must_have && calve_schema_find(request->must_have, field->id, NULL));
     if (!needed && (field->write_default || !field->required))
         return calve_expr_literal(out, &b, field->type,
                                   field->write_default ? field->write_default : &(calve_value){0}, err);

@@ -10,10 +10,8 @@ typedef struct calve_feed_request {
     calve_session *session;
     const calve_arguments *arguments; /* the files follow the table */
     const calve_type *schema;
-    /* For keys: every field must be in the file, which may have others. Otherwise an absent field gets its
-     * default, and a column that the schema lacks is an error. */
-    bool is_keys;
-    const calve_type *must_have; /* top-level fields that get no default; may be NULL */
+    bool is_keys;                /* the file may have other columns, which is otherwise an error */
+    const calve_type *must_have; /* the fields that get no default when they are absent; may be NULL */
 } calve_feed_request;
 
 CALVE_MUST_USE calve_status calve_feed_open(calve_rows **out, const calve_feed_request *request,
