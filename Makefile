@@ -17,7 +17,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
 
 PYTHON := $(CALVE_PEERS)/python/bin/python
-NO_JVM_TESTS := $(wildcard tests/sql tests/cli tests/formats tests/scripts)
+NO_JVM_TESTS := $(wildcard tests/sql tests/sim tests/cli tests/formats tests/scripts)
 
 # $(call configure,FOLDER,OPTIONS). The tools are looked up as it runs, since deps may just have installed
 # them, and a folder keeps the generator that it was made with.

@@ -1,0 +1,33 @@
+"""The steps of maintenance. None may change a row, or its lineage."""
+
+from random import Random
+
+from sim.expressions import condition
+from sim.model import Model
+from sim.step import TABLE, Step
+
+
+def _some(rng: Random, *options: list[str]) -> list[str]:
+    return [word for option in options if rng.random() < 0.3 for word in option]
+
+
+def _command(rng: Random, model: Model, name: str, *options: list[str]) -> Step:
+    return Step(
+        [name, TABLE, "--branch", rng.choice(model.branches()), *_some(rng, ["--rewrite-all"], *options)]
+    )
+
+
+def compact(rng: Random, model: Model) -> Step:
+    column = rng.choice(model.primitives()).name
+    order = rng.choice([["--sort", f"{column} DESC"], ["--partial-progress"], ["--target-size", "2KB"]])
+    return _command(rng, model, "compact", ["--where", condition(rng, model).sql], order)
+
+
+def convert_deletes(rng: Random, model: Model) -> Step:
+    return _command(
+        rng, model, "convert-deletes", ["--where", condition(rng, model).sql], ["--positions-only"]
+    )
+
+
+def rewrite_manifests(rng: Random, model: Model) -> Step:
+    return _command(rng, model, "rewrite-manifests")
