@@ -61,11 +61,20 @@ static calve_status append_blend(calve_column *to, calve_assigner *assigner, con
     return calve_column_append_mixed(to, (const calve_column *[]){old, fresh}, which, rows, length, err);
 }
 
+/* The cast to a column's type names the column itself. An overflow or an explicit CAST within the value
+ * cannot. */
+static calve_status blame(calve_status st, const calve_field *field, calve_error *err) {
+    static const char named[] = "column ";
+    if (st != CALVE_INVALID || strncmp(err->message, named, strlen(named)) == 0) return st;
+    return calve_error_wrap(err, st, "%s%s", named, field->name);
+}
+
 calve_status calve_assign(calve_column *out, calve_assigner *assigner, const calve_column *batch,
                           const uint8_t *changed, calve_error *err) {
     size_t length = batch->length, changes = changed ? calve_mask_count(changed, length) : length;
     for (size_t i = 0; i < assigner->output->field_count; i++) {
-        int32_t id = assigner->output->fields[i].id;
+        const calve_field *field = &assigner->output->fields[i];
+        int32_t id = field->id;
         calve_evaluator *evaluator = assigner->evaluators[i];
         calve_column *to = &out->children[i];
         const calve_column *fresh = NULL;
@@ -73,7 +82,7 @@ calve_status calve_assign(calve_column *out, calve_assigner *assigner, const cal
             CALVE_TRY(append_all(to, calve_column_find(batch, id), length, err));
             continue;
         }
-        if (evaluator) CALVE_TRY(calve_evaluate(&fresh, evaluator, batch, changed, err));
+        if (evaluator) CALVE_TRY(blame(calve_evaluate(&fresh, evaluator, batch, changed, err), field, err));
         if (changes == length)
             CALVE_TRY(append_all(to, fresh, length, err));
         else
