@@ -105,6 +105,7 @@ CASES = {
     "delete, its file rewritten": Case(DELETE, REWRITE_2, "1a 11k 12l"),
     "update, its file rewritten": Case(UPDATE, REWRITE_2, "1a 3mine 11k 12l"),
     "update, its file dropped": Case(UPDATE, sql("DELETE FROM db.t WHERE id < 10"), "11k 12l"),
+    "delete, its file compacted": Case(DELETE, lambda calve: calve.run("compact", "db.t"), "1a 2b 11k 12l"),
     "delete, rolled back": Case(DELETE, roll_back, "1a 2b"),
     "delete, match appended": Case(
         DELETE, APPEND_3, "1a 2b 11k 12l", under_snapshot, "1a 2b 3theirs 11k 12l"
@@ -157,6 +158,16 @@ def test_a_merge_depends_on_the_rows_that_kept_it_from_inserting(calve, mode, le
     result = race(calve, ["sql", f"{USING} WHEN NOT MATCHED THEN INSERT *"], rows, lambda: rival(calve))
     assert result.returncode == 0, result
     assert contents(calve) == "1a 2b 3mine 7mine 11k 12l"
+
+
+def test_two_deletes_leave_one_vector(calve):
+    """apache/iceberg-go#1784: both take in the file's earlier vector."""
+    create(calve, 3, MOR)
+    calve.sql("INSERT INTO db.t VALUES (4, 'd'), (5, 'e'), (6, 'f'), (7, 'g'); DELETE FROM db.t WHERE id = 4")
+    result = race(calve, ["sql", DELETE], [{"id": 5}], lambda: calve.sql("DELETE FROM db.t WHERE id = 6"))
+    assert result.returncode == 0, result
+    assert contents(calve) == "1a 2b 3c 7g 11k 12l"
+    assert calve.column("SELECT record_count FROM db.t.delete_files") == [3]
 
 
 @pytest.mark.parametrize("rival", [REWRITE_2, MASK_2, by_key(2), APPEND_3])
