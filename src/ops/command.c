@@ -13,6 +13,10 @@ static const calve_command *const commands[] = {
     &calve_list_command,
     &calve_describe_command,
     &calve_history_command,
+    &calve_changes_command,
+
+    &calve_audit_command,
+    &calve_repair_command,
 
     &calve_compact_command,
     &calve_convert_deletes_command,

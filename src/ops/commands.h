@@ -11,6 +11,10 @@ extern const calve_command calve_delete_keys_command;
 extern const calve_command calve_list_command;
 extern const calve_command calve_describe_command;
 extern const calve_command calve_history_command;
+extern const calve_command calve_changes_command;
+
+extern const calve_command calve_audit_command;
+extern const calve_command calve_repair_command;
 
 extern const calve_command calve_compact_command;
 extern const calve_command calve_convert_deletes_command;
