@@ -277,6 +277,7 @@ static calve_status rebase(calve_txn *txn, calve_error *err) {
 
 static calve_status attempt(calve_txn *txn, calve_error *err) {
     if (!json_array_size(txn->state->updates) && !txn->table->is_staged) return CALVE_OK;
+    if (txn->approve) CALVE_TRY(txn->approve(txn, txn->approver, err));
     CALVE_TRY(make_durable(txn, err));
     CALVE_TRY(calve_env_check(txn->view.env, err));
     calve_status st = calve_table_commit(txn->table, txn->view.metadata, txn->state->updates, err);

@@ -17,6 +17,9 @@ typedef struct calve_txn {
     calve_verify_level verify;
     bool pinned;     /* its steps depend on all that it read, so any concurrent commit is a conflict */
     bool is_patient; /* its work was long, so a lost swap is tried again sooner and more often */
+    /* Optional: may refuse the version that is about to be published. It runs again after each rebase. */
+    calve_status (*approve)(struct calve_txn *txn, void *approver, calve_error *err);
+    void *approver;
     struct calve_txn_state *state;
 } calve_txn;
 
