@@ -17,6 +17,7 @@ static const calve_command *const commands[] = {
 
     &calve_audit_command,
     &calve_repair_command,
+    &calve_check_command,
 
     &calve_compact_command,
     &calve_convert_deletes_command,

@@ -15,6 +15,7 @@ extern const calve_command calve_changes_command;
 
 extern const calve_command calve_audit_command;
 extern const calve_command calve_repair_command;
+extern const calve_command calve_check_command;
 
 extern const calve_command calve_compact_command;
 extern const calve_command calve_convert_deletes_command;

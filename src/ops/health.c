@@ -1,6 +1,9 @@
 /* health.c: see health.h. */
 #include "ops/health.h"
 
+#include <math.h>
+
+#include "column/number.h"
 #include "scan/delete_index.h"
 #include "scan/scan.h"
 
@@ -21,6 +24,14 @@ double calve_health_level(const calve_health *health, calve_symptom symptom) {
     case CALVE_SMALL_FILES: return (double)health->small_files;
     default: return (double)health->dangling_deletes;
     }
+}
+
+calve_status calve_health_format(calve_buf *out, double level, calve_error *err) {
+    char text[CALVE_NUMBER_TEXT];
+    char *end = calve_print_real(
+        text, round(level * 1e6) == 0 || level >= 1 ? level : round(level * 1e6) / 1e6, false);
+    if (memcmp(end - 2, ".0", 2) == 0) end -= 2;
+    return calve_buf_append(out, text, (size_t)(end - text), err);
 }
 
 static calve_status measure_data(calve_health *out, const calve_view *view, const calve_entries *data,

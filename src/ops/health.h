@@ -36,5 +36,7 @@ typedef struct calve_symptom_facts {
 
 extern const calve_symptom_facts calve_symptoms[CALVE_SYMPTOMS];
 double calve_health_level(const calve_health *health, calve_symptom symptom);
+/* Appends a level: a count as it is, and a share to six places at most. */
+CALVE_MUST_USE calve_status calve_health_format(calve_buf *out, double level, calve_error *err);
 
 #endif

@@ -1,6 +1,8 @@
 /* session.c: runs a change inside a transaction of its own, or inside the one that BEGIN opened. */
 #include "ops/session.h"
 
+#include "ops/check/enforce.h"
+
 typedef struct calve_held {
     calve_table *table;
     calve_txn *txn;
@@ -134,6 +136,8 @@ static calve_status run_work(calve_outcome *out, calve_session *session, calve_w
 
 static calve_status publish(calve_outcome *out, calve_session *session, calve_error *err) {
     if (session->dry_run) return CALVE_OK;
+    session->held->txn->approve = calve_enforce_rules;
+    session->held->txn->approver = session;
     CALVE_TRY(calve_txn_commit(session->held->txn, err));
     out->committed = true;
     return CALVE_OK;
