@@ -142,12 +142,13 @@ static calve_status refuse_text_options(const calve_file *file, const calve_prop
     return CALVE_OK;
 }
 
-calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_session *session, const char *path,
-                               const calve_type *expected, const calve_props *options, calve_error *err) {
+calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_session *session,
+                               const calve_source_request *request, calve_error *err) {
     static const calve_props NO_OPTIONS = {0};
     static const calve_datafile_options STANDALONE = {.standalone = true};
     *out = NULL;
-    if (!options) options = &NO_OPTIONS;
+    const char *path = request->path;
+    const calve_props *options = request->options ? request->options : &NO_OPTIONS;
     calve_file *file = NULL;
     int format = UNKNOWN;
     CALVE_TRY(open_file(&file, arena, session, path, err));
@@ -162,8 +163,9 @@ calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_sessi
                                                          [CSV] = CALVE_TEXT_CSV,
                                                          [TSV] = CALVE_TEXT_TSV,
                                                          [JSON] = CALVE_TEXT_JSON};
-        calve_text_request request = {TEXT_FORMATS[format], expected, options, session->zone};
-        return calve_text_open(out, file, session->env, &request, err);
+        calve_text_request text = {TEXT_FORMATS[format], request->expected, request->keys,
+                                   request->option_hint, options,           session->zone};
+        return calve_text_open(out, file, session->env, &text, err);
     }
     calve_datafile *datafile;
     CALVE_TRY(

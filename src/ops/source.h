@@ -26,10 +26,17 @@ extern const calve_option calve_source_options[]; /* just those, ending at a NUL
 /* Whether a path names a plain file by its ending, and so not a table. */
 bool calve_is_plain_file(const char *path);
 
-/* Opens a plain file, or standard input for "-". Where its format has no types, the columns whose names are in `expected` take those
- * types, and the rest are inferred. `expected` and `options` may be NULL. `arena` must outlive the stream. */
+typedef struct calve_source_request {
+    const char *path; /* or "-" for standard input */
+    /* The rest may be NULL, and are as in format/text/text.h. */
+    const calve_type *expected, *keys;
+    const calve_props *options;
+    const char *option_hint;
+} calve_source_request;
+
+/* Where a file's format has no types, the columns whose names are in `expected` take those types, and the
+ * rest are inferred. `arena` must outlive the stream. */
 CALVE_MUST_USE calve_status calve_source_open(calve_rows **out, calve_arena *arena, calve_session *session,
-                                              const char *path, const calve_type *expected,
-                                              const calve_props *options, calve_error *err);
+                                              const calve_source_request *request, calve_error *err);
 
 #endif

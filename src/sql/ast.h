@@ -88,7 +88,8 @@ typedef enum calve_ast_source_kind {
     CALVE_FROM_NOTHING,
     CALVE_FROM_NAME, /* a table, a file, or a query that WITH named */
     CALVE_FROM_QUERY,
-    CALVE_FROM_RANGE
+    CALVE_FROM_RANGE,
+    CALVE_FROM_FILE /* read_file() */
 } calve_ast_source_kind;
 
 typedef struct calve_ast_source {
@@ -97,6 +98,7 @@ typedef struct calve_ast_source {
     const calve_ast_expr *version, *timestamp; /* AS OF */
     const calve_ast_query *query;
     calve_ast_exprs args;
+    calve_ast_words option_names; /* of the arguments of read_file() after its path */
     const char *alias;
     calve_ast_words columns;
 } calve_ast_source;

@@ -179,10 +179,7 @@ static calve_status open_name(calve_relation *r, calve_binder *b, const calve_as
         if (!r->rows && b->inputs && b->inputs->open_rows)
             CALVE_TRY(b->inputs->open_rows(&r->rows, b->inputs->self, first, b->err));
     } else if (name->parts.count == 1 && calve_is_plain_file(first)) {
-        const char *path = calve_arena_strdup(b->arena, first);
-        CALVE_TRY(calve_allocated(path, b->err));
-        CALVE_TRY(calve_bind_note(b, "read a file", NULL, 0));
-        CALVE_TRY(calve_source_open(&r->rows, b->arena, b->session, path, b->expected, NULL, b->err));
+        CALVE_TRY(calve_bind_file(&r->rows, b, first, NULL));
     }
     if (!r->rows) return open_table(r, b, source);
     if (!source->version && !source->timestamp) return CALVE_OK;
@@ -221,6 +218,7 @@ static calve_status open_source(calve_relation *r, calve_binder *b, const calve_
     case CALVE_FROM_NAME: return open_name(r, b, source);
     case CALVE_FROM_QUERY: return calve_bind_query(&r->rows, b, source->query);
     case CALVE_FROM_RANGE: return open_range(&r->rows, b, &source->args);
+    case CALVE_FROM_FILE: return calve_bind_read_file(&r->rows, b, source);
     default: return calve_query_range(&r->rows, b->session->env, &no_columns, 0, 0, 1, b->err);
     }
 }

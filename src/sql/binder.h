@@ -103,6 +103,12 @@ CALVE_MUST_USE calve_status calve_bind_constant(calve_value *out, const calve_ty
 CALVE_MUST_USE calve_status calve_bind_integer(int64_t *out, calve_binder *b, const calve_ast_expr *tree,
                                                const char *what);
 
+/* bind_file.c. `options` may be NULL. */
+CALVE_MUST_USE calve_status calve_bind_file(calve_rows **out, calve_binder *b, const char *path,
+                                            const calve_props *options);
+CALVE_MUST_USE calve_status calve_bind_read_file(calve_rows **out, calve_binder *b,
+                                                 const calve_ast_source *source);
+
 /* bind_name.c */
 CALVE_MUST_USE calve_status calve_bind_name(const calve_expr **out, calve_binder *b, calve_scope *scope,
                                             const calve_ast_expr *tree);

@@ -90,6 +90,15 @@ void calve_parse_source(calve_parser *p, calve_ast_source *out) {
         do CALVE_PARSER_PUSH(p, &out->args, calve_parse_expr(p));
         while (out->args.count < 3 && calve_parser_accept(p, ","));
         calve_parser_expect(p, ")");
+    } else if (calve_parser_accept(p, "READ_FILE (")) {
+        out->kind = CALVE_FROM_FILE;
+        CALVE_PARSER_PUSH(p, &out->args, calve_parse_expr(p));
+        while (calve_parser_accept(p, ",")) {
+            CALVE_PARSER_PUSH(p, &out->option_names, calve_parse_word(p, "an option's name"));
+            calve_parser_expect(p, "=>");
+            CALVE_PARSER_PUSH(p, &out->args, calve_parse_expr(p));
+        }
+        calve_parser_expect(p, ")");
     } else {
         out->kind = CALVE_FROM_NAME;
         out->name = calve_parse_table_name(p);

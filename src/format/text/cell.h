@@ -13,6 +13,11 @@ typedef struct calve_reading {
     const struct calve_zone *zone;
 } calve_reading;
 
+/* If the cells rule out every order, each is left to fail or pass on its own. */
+static inline unsigned calve_narrow_orders(unsigned orders, unsigned ruled_out) {
+    return orders & ~ruled_out ? orders & ~ruled_out : orders;
+}
+
 /* Appends a value to a column of a primitive type. `text` lies in a calve_buf. */
 CALVE_MUST_USE calve_status calve_cell_append(calve_column *column, calve_bytes text,
                                               const calve_reading *reading, calve_error *err);

@@ -7,6 +7,7 @@
 #include "format/text/evidence.h"
 #include "format/text/json_value.h"
 
+enum { FIRST_BYTES = 4096 };
 enum { BLOCK_CELLS = 2048 }; /* with their text, they stay in the first-level cache */
 
 typedef struct {
@@ -164,10 +165,12 @@ static size_t cut(const calve_text_file *file, calve_bytes text) {
 static void survey_column(calve_evidence *total, const block *b, size_t index) {
     const calve_type *type = b->csv->columns[index].field.type;
     if (type && (type->kind < CALVE_INT || type->kind > CALVE_TIMESTAMPTZ_NS)) return;
+    /* Text settles a column's type. The first rows are still looked at, to warn of numbers among it. */
+    bool may_stop = !type && calve_chunk_offset(b->chunk, b->cells[0].data) - b->file->start > FIRST_BYTES;
     calve_evidence e = *total;
     size_t width = b->csv->layout.width;
     for (const calve_csv_cell *cell = b->cells + index; cell < b->cells + b->rows * width; cell += width) {
-        if (e.saw & CALVE_SAW_TEXT && !type) break;
+        if (e.saw & CALVE_SAW_TEXT && may_stop) break;
         if (is_null(b, cell) || calve_evidence_note_plain(&e, calve_csv_text(cell))) continue;
         *total = e; /* so that `e` can stay in registers */
         calve_evidence_note(total, calve_csv_text(cell), &b->file->settings.reading);
@@ -212,7 +215,8 @@ static calve_status survey(const calve_text_file *file, calve_text_chunk *chunk,
     while (b.lexer.at < b.lexer.end) {
         CALVE_TRY(next_block(&b, err));
         CALVE_TRY(note_strays(&b, err));
-        for (size_t i = 0; i < b.csv->layout.width; i++) survey_column(&b.csv->evidence[slot][i], &b, i);
+        for (size_t i = 0; b.rows && i < b.csv->layout.width; i++)
+            survey_column(&b.csv->evidence[slot][i], &b, i);
     }
     if (!b.total || file->settings.footer != CALVE_TEXT_DETECT ||
         chunk->offset + chunk->bytes.size < file->end)
@@ -238,8 +242,15 @@ static calve_status settle(const calve_type **out, calve_text_file *file, calve_
     for (size_t i = 0; i < width; i++) {
         csv_column *column = &csv->columns[i];
         column->is_dropped = column->is_unnamed && !column->field.type && !evidence[i].saw;
+        bool is_inferred = !column->field.type;
         CALVE_TRY(calve_evidence_settle(&column->field.type, &column->reading, &file->arena, &evidence[i],
                                         custom, err));
+        if (is_inferred && column->field.type->kind == CALVE_STRING &&
+            evidence[i].saw & (CALVE_SAW_NUMBER | CALVE_SAW_DATE) && !(evidence[i].saw & CALVE_SAW_CODE))
+            calve_env_warn(
+                file->env,
+                "%s: no one type holds every value of '%s', so they are read as text; --types sets a type",
+                file->input.name, column->field.name);
         if (!column->is_dropped) fields[kept++] = column->field;
     }
     if (csv->blank_row)

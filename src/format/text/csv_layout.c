@@ -92,6 +92,11 @@ static bool fits_under(const row *r, const row *header) {
     return r->width >= header->reach && r->reach <= header->width;
 }
 
+static bool starts_with(const sample *s, size_t index, const char *prefix) {
+    const calve_csv_cell *cell = cell_at(s, index, 0);
+    return !cell->quoted && cell->size >= strlen(prefix) && memcmp(cell->data, prefix, strlen(prefix)) == 0;
+}
+
 /* The commonest width. A title has another, or is padded to it with empty cells. */
 static size_t usual_width(const sample *s) {
     size_t best = 0, best_count = 0;
@@ -115,8 +120,7 @@ static size_t header_by_shape(const sample *s) {
     }
     for (size_t i = 0; i < CALVE_MIN(s->rows.count, MOST_TITLES); i++) {
         const row *r = &s->rows.items[i];
-        bool is_comment = !cell_at(s, i, 0)->quoted && text_at(s, i, 0).size > 1 &&
-                          memcmp(text_at(s, i, 0).data, "# ", 2) == 0 && r->width != width;
+        bool is_comment = starts_with(s, i, "# ") && (r->width != width || width == 1);
         bool lacks_only_an_index = r->filled + 1 == filled && r->reach == reach;
         if (!is_comment && r->width >= reach &&
             (r->filled == filled || lacks_only_an_index || (r->reach >= reach && 2 * r->filled > filled)))
@@ -230,6 +234,9 @@ static calve_status confirm_header(const sample *s, const calve_text_file *file,
     const row *rows = s->rows.items, *header = &rows[s->header];
     uint64_t line = calve_text_line(&file->input, header->start),
              first_line = calve_text_line(&file->input, rows[0].start);
+    if (starts_with(s, 0, "```"))
+        return calve_error_set(err, CALVE_INVALID,
+                               "line %" PRIu64 " is a Markdown fence; remove it and its twin", first_line);
     for (size_t i = 0; !s->matches && i < header->reach; i++) {
         calve_bytes text = text_at(s, s->header, i);
         if (!is_value(text, file)) continue;
@@ -241,8 +248,9 @@ static calve_status confirm_header(const sample *s, const calve_text_file *file,
     }
     bool stands_apart = !s->header && header->width == 1 && s->rows.count > 2 && rows[1].after_blank &&
                         !rows[2].after_blank && !is_value(text_at(s, 1, 0), file);
-    bool is_unproven = s->header && !header->after_blank && !heads_values(s, file);
-    if (!s->matches && (stands_apart || is_unproven))
+    bool is_unproven = s->header && !header->after_blank && s->matches < 2 && !heads_values(s, file) &&
+                       !(width_of(s) > 1 && starts_with(s, s->header - 1, "# "));
+    if ((stands_apart && !s->matches) || is_unproven)
         return calve_error_set(err, CALVE_INVALID,
                                "line %" PRIu64 " is ambiguous: pass --header %" PRIu64
                                " if it is the header, or --header %" PRIu64 " if it is a title",

@@ -94,11 +94,11 @@ void calve_evidence_note_number(calve_evidence *e, calve_bytes text) {
         e->saw |= CALVE_SAW_TEXT;
 }
 
-void calve_evidence_note_string(calve_evidence *e, calve_bytes text) {
+void calve_evidence_note_string(calve_evidence *e, calve_bytes text, const calve_reading *given) {
     static const char *const FLOATS[] = {"NaN", "Infinity", "-Infinity"};
     calve_stamp stamp;
     if (e->saw & CALVE_SAW_TEXT) return;
-    if (calve_stamp_scan(&stamp, text) && stamp.is_iso && note_stamp(e, &stamp, 0)) return;
+    if (calve_stamp_scan(&stamp, text) && stamp.year_at >= 0 && note_stamp(e, &stamp, given->orders)) return;
     for (size_t i = 0; i < CALVE_COUNT(FLOATS); i++) {
         if (!calve_bytes_equal(text, calve_bytes_of(FLOATS[i]))) continue;
         e->saw |= CALVE_SAW_NUMBER | CALVE_SAW_FLOATING;
@@ -167,7 +167,7 @@ static calve_kind infer_temporal(const calve_evidence *e, const calve_reading *r
 calve_status calve_evidence_settle(const calve_type **type, calve_reading *reading, calve_arena *arena,
                                    const calve_evidence *e, calve_custom custom, calve_error *err) {
     if (!reading->mark_was_given) reading->marks = narrow_marks(e, *type, custom);
-    if (reading->orders & ~e->orders_out) reading->orders &= ~e->orders_out;
+    reading->orders = calve_narrow_orders(reading->orders, e->orders_out);
     if (*type) return CALVE_OK;
     switch (e->saw & (CALVE_SAW_KINDS | CALVE_SAW_CODE)) {
     case CALVE_SAW_BOOLEAN: *type = calve_type_of(CALVE_BOOLEAN); break;

@@ -35,9 +35,9 @@ typedef struct calve_evidence {
 
 /* Any cell of a CSV file. `given` has what the options say. */
 void calve_evidence_note(calve_evidence *evidence, calve_bytes text, const calve_reading *given);
-/* A JSON number, and a JSON string, which is text unless it is an ISO 8601 date. */
+/* A JSON number, and a JSON string, which is text unless it is a date with a whole year. */
 void calve_evidence_note_number(calve_evidence *evidence, calve_bytes text);
-void calve_evidence_note_string(calve_evidence *evidence, calve_bytes text);
+void calve_evidence_note_string(calve_evidence *evidence, calve_bytes text, const calve_reading *given);
 void calve_evidence_merge(calve_evidence *evidence, const calve_evidence *more);
 
 /* Notes a number or a date of the plainest form, and says whether it was one. */

@@ -8,6 +8,7 @@ typedef struct {
     bool in_array;
     calve_shape *shapes; /* one for each slot */
     unsigned shape_count;
+    calve_json_column *columns;
 } json_file;
 
 static void clear_shapes(void *self) {
@@ -105,15 +106,30 @@ static calve_status settle(const calve_type **out, calve_text_file *file, calve_
     json_file *json = file->self;
     for (unsigned i = 1; i < json->shape_count; i++)
         CALVE_TRY(calve_shape_merge_rows(&json->shapes[0], &json->shapes[i], err));
-    return calve_shape_columns(out, file, &json->shapes[0], err);
+    CALVE_TRY(calve_shape_columns(out, file, &json->shapes[0], err));
+    const calve_type *schema = *out;
+    CALVE_TRY(calve_allocated(
+        json->columns = CALVE_ARENA_NEW(&file->arena, calve_json_column, schema->field_count), err));
+    const calve_map *members = &json->shapes[0].members;
+    for (size_t i = 0; i < members->entries.count; i++) {
+        const calve_field *field = calve_text_match(schema, members->entries.items[i].key);
+        const calve_shape *shape = members->entries.items[i].value;
+        if (!field) continue;
+        json->columns[field - schema->fields].orders_out |= shape->evidence.orders_out;
+        json->columns[field - schema->fields].is_key =
+            calve_text_match(file->settings.keys, calve_bytes_of(field->name));
+    }
+    if (!schema->field_count) json->columns = NULL;
+    return CALVE_OK;
 }
 
 static calve_status read_rows(calve_column *batch, const calve_text_file *file, calve_text_chunk *chunk,
                               calve_error *err) {
-    calve_json_reader r = {lexer_of(chunk), &file->settings};
+    const json_file *json = file->self;
+    calve_json_reader r = {lexer_of(chunk), &file->settings, file->settings.reading, json->columns};
     calve_status st;
-    for (bool found; (st = next_row(&found, &r.lexer, file->self, err)) == CALVE_OK && found;) {
-        /* As a key, a row of NULLs would delete the rows whose key is NULL. */
+    for (bool found; (st = next_row(&found, &r.lexer, json, err)) == CALVE_OK && found;) {
+        /* {} is a blank row. */
         calve_json_lexer inside = {r.lexer.at + 1};
         if (calve_json_peek(&inside) == '}' && !file->settings.keep_blank_rows)
             r.lexer.at = inside.at + 1;

@@ -125,7 +125,8 @@ static calve_status note(calve_shape *shape, const surveyor *s, calve_error *err
     shape->kinds |= 1u << token.kind;
     if (token.kind == CALVE_JSON_BOOLEAN) shape->evidence.saw |= CALVE_SAW_BOOLEAN;
     if (token.kind == CALVE_JSON_NUMBER) calve_evidence_note_number(&shape->evidence, token.text);
-    if (token.kind == CALVE_JSON_STRING) calve_evidence_note_string(&shape->evidence, token.text);
+    if (token.kind == CALVE_JSON_STRING)
+        calve_evidence_note_string(&shape->evidence, token.text, &s->settings->reading);
     if (token.kind == CALVE_JSON_ARRAY) CALVE_TRY(ensure(&shape->element, err));
     for (size_t i = 0; token.kind >= CALVE_JSON_ARRAY; i++) {
         bool found, is_object = token.kind == CALVE_JSON_OBJECT;
@@ -140,6 +141,13 @@ static calve_status note(calve_shape *shape, const surveyor *s, calve_error *err
     return CALVE_OK;
 }
 
+/* Dates are surveyed even when their type is known, for the order of their parts. */
+static bool needs_no_survey(const calve_text_settings *settings, calve_bytes key) {
+    const calve_field *field = calve_text_match(settings->types, key);
+    if (!field) field = calve_text_match(settings->expected, key);
+    return field && (field->type->kind < CALVE_DATE || field->type->kind > CALVE_TIMESTAMPTZ_NS);
+}
+
 calve_status calve_shape_note_row(calve_shape *rows, calve_json_lexer *lexer, const calve_text_file *file,
                                   const calve_text_chunk *chunk, calve_error *err) {
     surveyor s = {lexer, &file->settings, chunk};
@@ -151,9 +159,7 @@ calve_status calve_shape_note_row(calve_shape *rows, calve_json_lexer *lexer, co
         CALVE_TRY(calve_json_item(&found, &key, lexer, i, err));
         if (!found) return CALVE_OK;
         CALVE_TRY(column_member(&column, rows, key, i, calve_chunk_offset(chunk, key.data), err));
-        if (rows->members.entries.count > known)
-            column->is_typed =
-                calve_text_match(s.settings->expected, key) || calve_text_match(s.settings->types, key);
+        if (rows->members.entries.count > known) column->is_typed = needs_no_survey(s.settings, key);
         CALVE_TRY(note(column, &s, err));
     }
 }
@@ -205,7 +211,9 @@ static calve_status infer(const calve_type **out, calve_text_file *file, const c
         CALVE_TRY(infer(&fields[1].type, file, shape->value ? shape->value : &NOTHING, name, err));
         return calve_allocated(*out = calve_type_nested(&file->arena, CALVE_MAP, fields, 2), err);
     }
-    calve_reading reading = {CALVE_DECIMAL_POINT, CALVE_YEAR_FIRST, true, true};
+    calve_reading reading = file->settings.reading;
+    reading.marks = CALVE_DECIMAL_POINT;
+    reading.mark_was_given = true;
     *out = shape->kinds >= 1u << CALVE_JSON_ARRAY ? calve_type_of(CALVE_STRING) : NULL;
     CALVE_TRY(calve_evidence_settle(out, &reading, &file->arena, &shape->evidence, (calve_custom){0}, err));
     if ((*out)->kind == CALVE_STRING && shape->kinds & ~(1u << CALVE_JSON_STRING))

@@ -24,8 +24,8 @@ static calve_status mismatch(const calve_type *type, calve_json_kind kind, calve
     return calve_error_set(err, CALVE_INVALID, "%s is not a valid %s", NAMES[kind], CALVE_TYPE_NAME(type));
 }
 
-static calve_status append_scalar(calve_column *column, calve_json_token token,
-                                  const calve_text_settings *settings, calve_error *err) {
+static calve_status append_scalar(calve_column *column, calve_json_token token, calve_reading reading,
+                                  calve_error *err) {
     const calve_type *type = column->type;
     if (type->kind == CALVE_STRING) {
         CALVE_TRY(calve_buf_append(&column->values, token.text.data, token.text.size, err));
@@ -36,7 +36,7 @@ static calve_status append_scalar(calve_column *column, calve_json_token token,
         (token.kind != CALVE_JSON_STRING && !is_numeric && type->kind != CALVE_BOOLEAN))
         return mismatch(type, token.kind, err);
     /* A string may come from a spreadsheet, but "1.250" is also how decimals are printed. */
-    calve_reading reading = settings->reading;
+
     if (token.kind == CALVE_JSON_NUMBER || (!reading.mark_was_given && type->kind > CALVE_LONG &&
                                             !memchr(token.text.data, ',', token.text.size)))
         reading.marks = CALVE_DECIMAL_POINT;
@@ -57,6 +57,7 @@ static const calve_field *find_member(const calve_type *type, calve_bytes key, s
 
 static calve_status append_struct(calve_column *column, calve_json_reader *r, calve_error *err) {
     const calve_type *type = column->type;
+    const calve_json_column *columns = r->lexer.depth == 1 ? r->columns : NULL;
     for (size_t i = 0, likely = 0;; i++) {
         bool found;
         calve_bytes key;
@@ -68,6 +69,9 @@ static calve_status append_struct(calve_column *column, calve_json_reader *r, ca
                                    CALVE_BYTES_ARG(key));
         likely = (size_t)(field - type->fields) + 1;
         calve_column *child = &column->children[likely - 1];
+        if (columns)
+            r->reading.orders =
+                calve_narrow_orders(r->settings->reading.orders, columns[likely - 1].orders_out);
         calve_status st = child->length > column->length
                               ? calve_error_set(err, CALVE_INVALID, "the key comes twice in one object")
                               : calve_json_append(child, r, err);
@@ -76,9 +80,14 @@ static calve_status append_struct(calve_column *column, calve_json_reader *r, ca
         r->column = field->name;
         return st;
     }
-    for (size_t i = 0; i < type->field_count; i++)
-        if (column->children[i].length == column->length)
-            CALVE_TRY(calve_column_append_nulls(&column->children[i], 1, err));
+    for (size_t i = 0; i < type->field_count; i++) {
+        if (column->children[i].length > column->length) continue;
+        if (columns && columns[i].is_key) {
+            r->column = type->fields[i].name;
+            return calve_error_set(err, CALVE_INVALID, "the row lacks this key; write null if it is NULL");
+        }
+        CALVE_TRY(calve_column_append_nulls(&column->children[i], 1, err));
+    }
     return add_row(column, err);
 }
 
@@ -104,7 +113,7 @@ static calve_status append_entries(calve_column *column, calve_map *seen, calve_
             return calve_error_set(err, CALVE_INVALID, "the key '%.*s' comes twice in one object",
                                    CALVE_BYTES_ARG(key.text));
         CALVE_TRY(calve_type_is_nested(keys->type) ? calve_json_append_text(keys, key.text, r->settings, err)
-                                                   : append_scalar(keys, key, r->settings, err));
+                                                   : append_scalar(keys, key, r->reading, err));
         CALVE_TRY(calve_json_append(&column->children[1], r, err));
     }
 }
@@ -119,7 +128,7 @@ calve_status calve_json_append(calve_column *column, calve_json_reader *r, calve
     if (kind == CALVE_VARIANT) return calve_json_append_variant(column, token, &r->lexer, err);
     if (!calve_type_is_nested(column->type)) {
         CALVE_TRY(calve_json_finish(&token, &r->lexer, err));
-        return append_scalar(column, token, r->settings, err);
+        return append_scalar(column, token, r->reading, err);
     }
     if (token.kind != (kind == CALVE_LIST ? CALVE_JSON_ARRAY : CALVE_JSON_OBJECT))
         return mismatch(column->type, token.kind, err);
@@ -136,7 +145,7 @@ calve_status calve_json_append_text(calve_column *column, calve_bytes text,
     calve_buf copy = {0};
     CALVE_TRY(calve_buf_append(&copy, text.data, text.size, err));
     memset(copy.data + copy.size, 0, CALVE_BUF_SLACK);
-    calve_json_reader r = {{copy.data, copy.data + copy.size}, settings};
+    calve_json_reader r = {{copy.data, copy.data + copy.size}, settings, settings->reading};
     calve_status st = calve_json_append(column, &r, err);
     if (r.column) calve_error_wrap(err, st, "field '%s'", r.column);
     calve_json_peek(&r.lexer);

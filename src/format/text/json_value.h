@@ -5,10 +5,17 @@
 #include "format/text/json_lexer.h"
 #include "format/text/settings.h"
 
+typedef struct calve_json_column {
+    unsigned orders_out; /* of dates, by the column's own values */
+    bool is_key;
+} calve_json_column;
+
 typedef struct calve_json_reader {
     calve_json_lexer lexer;
     const calve_text_settings *settings;
-    const char *column; /* after a failure, the outermost field that it was in, or NULL */
+    calve_reading reading;
+    const calve_json_column *columns; /* for each field of a row, if the values are rows */
+    const char *column;               /* after a failure, the outermost field that it was in, or NULL */
 } calve_json_reader;
 
 /* Appends the next value. An absent member is NULL; one that the type lacks, or that repeats, is refused. */

@@ -126,7 +126,8 @@ calve_status calve_text_settings_parse(calve_text_settings *out, calve_arena *ar
     const calve_props *options = request->options;
     *out = (calve_text_settings){.delimiter = CALVE_TEXT_DETECT, .quote = '"', .reading.zone = request->zone};
     out->expected = request->expected ? calve_type_copy(arena, request->expected) : &NO_FIELDS;
-    CALVE_TRY(calve_allocated(out->expected, err));
+    out->keys = request->keys ? calve_type_copy(arena, request->keys) : &NO_FIELDS;
+    if (!out->expected || !out->keys) return calve_error_nomem(err);
     const char *encoding = calve_props_get(options, "encoding", NULL);
     if (encoding) CALVE_TRY(calve_allocated(out->encoding = calve_arena_strdup(arena, encoding), err));
     /* iconv takes what follows a slash as leave to drop or replace characters. */

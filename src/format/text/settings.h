@@ -13,8 +13,8 @@ typedef struct calve_text_list {
 enum { CALVE_TEXT_DETECT = -1, CALVE_TEXT_NONE = 0 };
 
 typedef struct calve_text_settings {
-    const calve_type *expected, *types; /* structs, perhaps with no field */
-    const char *encoding;               /* or NULL */
+    const calve_type *expected, *keys, *types; /* structs, perhaps with no field */
+    const char *encoding;                      /* or NULL */
     calve_reading reading;
 
     const char *csv_option; /* the name of one that was given and only CSV has, or NULL */

@@ -179,7 +179,7 @@ static bool take_date(calve_stamp *s, calve_cursor *c) {
             (void)(take(c, "st") || take(c, "nd") || take(c, "rd") || take(c, "th"));
     }
     if (s->month_at >= 0) return true;
-    s->is_iso = s->year_at == 0 && padded && separators[1] == '-';
+
     s->like_code =
         !padded && (s->year_at < 0 ? separators[1] != '/' : s->year_at == 0 && separators[1] == '.');
     return separators[1] == separators[2] && strchr("-/.", separators[1]);

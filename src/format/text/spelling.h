@@ -41,7 +41,7 @@ typedef struct calve_stamp {
     int month_at;     /* which of them was a name, or -1 */
     int year_at;      /* which of them had four digits, or -1 */
     bool has_date, has_time, has_offset;
-    bool is_iso;    /* YYYY-MM-DD */
+
     bool like_code; /* such as 1.2.24, which is more often a version */
     int64_t nanos;  /* since midnight */
     int32_t offset; /* seconds east of UTC */

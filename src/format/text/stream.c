@@ -17,6 +17,7 @@ typedef struct {
     calve_rows base;
     calve_text_file file;
     const calve_text_syntax *syntax;
+    const char *option_hint;
     CALVE_VEC(uint64_t) cuts; /* chunk i lies between cuts i and i + 1 */
 
     worker *workers; /* one for each slot or, when rows are read in order, for each chunk of a wave */
@@ -29,6 +30,12 @@ typedef struct {
 
 static size_t chunk_count(const stream *s) {
     return s->cuts.count - 1;
+}
+
+static calve_status name_file(const stream *s, calve_status st, calve_error *err) {
+    if (st != CALVE_OK && s->option_hint && strstr(err->message, " --"))
+        calve_error_append(err, " (%s)", s->option_hint);
+    return calve_error_wrap(err, st, "%s", s->file.input.name);
 }
 
 static calve_status cut_chunks(stream *s, calve_error *err) {
@@ -72,8 +79,7 @@ static calve_status read_chunk(worker *w, const stream *s, size_t index, calve_e
     if (!w->batch.type) CALVE_TRY(calve_column_init(&w->batch, s->base.schema, err));
     calve_column_clear(&w->batch);
     CALVE_TRY(load(&w->chunk, s, index, err));
-    return calve_error_wrap(err, s->syntax->read(&w->batch, &s->file, &w->chunk, err), "%s",
-                            s->file.input.name);
+    return name_file(s, s->syntax->read(&w->batch, &s->file, &w->chunk, err), err);
 }
 
 static calve_status read_in_wave(void *context, size_t index, unsigned slot, calve_error *err) {
@@ -146,9 +152,15 @@ static calve_status settle(stream *s, calve_error *err) {
     calve_text_file *file = &s->file;
     const calve_type *columns, *given = file->settings.types;
     CALVE_TRY(s->syntax->settle(&columns, file, err));
-    if (!columns->field_count) columns = file->settings.expected;
-    if (!columns->field_count)
-        return calve_error_set(err, CALVE_INVALID, "it is empty, so it has no columns");
+    /* JSON Lines with no rows is empty. CSV would still have a header, so this is more likely a failed
+     * export. */
+    bool may_be_empty = file->format == CALVE_TEXT_ANY || file->format == CALVE_TEXT_JSON;
+    if (!columns->field_count) {
+        if (!may_be_empty || !file->settings.expected->field_count)
+            return calve_error_set(err, CALVE_INVALID, "it is empty, so it has no columns");
+        calve_env_warn(file->env, "%s is empty", file->input.name);
+        columns = file->settings.expected;
+    }
     for (size_t i = 0; i < given->field_count; i++)
         if (!calve_text_match(columns, calve_bytes_of(given->fields[i].name)))
             return calve_error_set(err, CALVE_USAGE, "--types names '%s', which is not one of its columns",
@@ -181,11 +193,12 @@ calve_status calve_text_open(calve_rows **out, calve_file *file, const calve_env
         return calve_error_nomem(err);
     }
     s->base.ops = &OPS;
+    s->option_hint = request->option_hint;
     s->file = (calve_text_file){env, .format = request->format, .input.file = file};
     calve_status st;
     CALVE_CHECK(calve_allocated(s->file.input.name = calve_arena_strdup(&s->file.arena, file->path), err));
     CALVE_CHECK(calve_text_settings_parse(&s->file.settings, &s->file.arena, request, err));
-    CALVE_CHECK(calve_error_wrap(err, prepare(s, err), "%s", s->file.input.name));
+    CALVE_CHECK(name_file(s, prepare(s, err), err));
     *out = &s->base;
 done:
     if (st != CALVE_OK) free_stream(&s->base);

@@ -24,13 +24,13 @@ static const char *input_name(const calve_arguments *arguments, size_t index) {
 
 calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_session *session,
                                  const calve_arguments *arguments, size_t index, const calve_type *expected,
-                                 calve_error *err) {
+                                 const calve_type *keys, calve_error *err) {
     *out = NULL;
     if (index >= input_count(arguments))
         return calve_error_set(err, CALVE_USAGE, "a file to read is needed after the table");
     if (index + 1 == arguments->operand_count) return arguments->open_input(out, arguments->self, err);
-    return calve_source_open(out, arena, session, input_name(arguments, index), expected, &arguments->options,
-                             err);
+    calve_source_request request = {input_name(arguments, index), expected, keys, &arguments->options};
+    return calve_source_open(out, arena, session, &request, err);
 }
 
 /* A cast would fill an absent field with NULL, which as a key would delete the wrong rows. */
@@ -100,8 +100,8 @@ static calve_status blame(const feed *f, calve_status st, calve_error *err) {
 static calve_status open_next(feed *f, calve_error *err) {
     const calve_feed_request *r = &f->request;
     close_input(f);
-    CALVE_TRY(
-        calve_feed_open_raw(&f->input, &f->arena, r->session, r->arguments, f->next_input++, r->schema, err));
+    CALVE_TRY(calve_feed_open_raw(&f->input, &f->arena, r->session, r->arguments, f->next_input++, r->schema,
+                                  r->is_keys ? r->schema : r->must_have, err));
     /* A file with no rows and so no columns says nothing about them. */
     return f->input->schema->field_count ? blame(f, match_columns(f, err), err) : CALVE_OK;
 }

@@ -16,9 +16,10 @@ typedef struct calve_feed_request {
 
 CALVE_MUST_USE calve_status calve_feed_open(calve_rows **out, const calve_feed_request *request,
                                             calve_error *err);
-/* Input number `index` as it is. `expected` may be NULL. */
+/* Input number `index` as it is. `expected` and `keys` may be NULL. */
 CALVE_MUST_USE calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_session *session,
                                                 const calve_arguments *arguments, size_t index,
-                                                const calve_type *expected, calve_error *err);
+                                                const calve_type *expected, const calve_type *keys,
+                                                calve_error *err);
 
 #endif

@@ -29,7 +29,7 @@ static calve_status define(calve_table_definition *definition, calve_arena *aren
     int32_t last_id = 0;
     CALVE_TRY(calve_option_int(&version, arguments, "format-version", 2, err));
     CALVE_TRY(calve_props_set_int(&definition->properties, arena, "format-version", version, err));
-    CALVE_TRY(calve_feed_open_raw(&first, arena, session, arguments, 0, NULL, err));
+    CALVE_TRY(calve_feed_open_raw(&first, arena, session, arguments, 0, NULL, NULL, err));
     const calve_type *schema = first->schema;
     calve_status st = loosen(&schema, arena, version >= 3, err);
     if (st == CALVE_OK) st = calve_schema_assign_ids(&definition->schema.type, arena, schema, &last_id, err);
