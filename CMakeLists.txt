@@ -35,6 +35,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 libdeflate libbrotlidec libbrotlienc jansson
                   libxxhash sqlite3 yaml-0.1 zlib)
+# Only their headers are needed: the libraries are loaded when a statement first uses them.
+pkg_check_modules(LOADED REQUIRED libcurl libcrypto expat libpq)
 find_library(SNAPPY_LIBRARY snappy REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 
@@ -44,7 +46,10 @@ list(FILTER core_sources EXCLUDE REGEX "/src/base/fault\\.c$")
 add_library(calve_core OBJECT ${core_sources})
 target_include_directories(calve_core PUBLIC include src)
 target_compile_definitions(calve_core PUBLIC CALVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(calve_core PUBLIC PkgConfig::DEPS ${SNAPPY_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m)
+target_link_libraries(calve_core PUBLIC PkgConfig::DEPS ${SNAPPY_LIBRARY} ${ROARING_LIBRARY} Threads::Threads m
+                      ${CMAKE_DL_LIBS})
+set_source_files_properties(src/storage/http/client.c src/storage/http/digest.c src/storage/s3/xml.c
+                            src/catalog/postgres.c PROPERTIES INCLUDE_DIRECTORIES "${LOADED_INCLUDE_DIRS}")
 
 add_library(calve_static STATIC src/base/fault.c)
 add_library(calve_shared SHARED src/base/fault.c)

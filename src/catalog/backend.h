@@ -16,6 +16,10 @@ typedef struct calve_database calve_database;
 CALVE_MUST_USE calve_status calve_sql_catalog_new(calve_catalog **out, const calve_env *env, const char *name,
                                                   const calve_props *settings, calve_database *database,
                                                   calve_error *err);
+/* A server that speaks Iceberg's REST protocol, at the setting "uri". */
+CALVE_MUST_USE calve_status calve_rest_catalog_new(calve_catalog **out, const calve_env *env,
+                                                   const char *name, const calve_props *settings,
+                                                   calve_error *err);
 /* Hadoop's layout: the table a.b.c is the folder a/b/c of the setting "warehouse". */
 CALVE_MUST_USE calve_status calve_hadoop_catalog_new(calve_catalog **out, const calve_env *env,
                                                      const char *name, const calve_props *settings,

@@ -35,4 +35,9 @@ struct calve_database {
 CALVE_MUST_USE calve_status calve_sqlite_new(calve_database **out, const calve_env *env, const char *path,
                                              calve_error *err);
 
+/* `uri` is SQLAlchemy's, libpq's, or JDBC's without "jdbc:". The settings jdbc.user and jdbc.password
+ * override it. */
+CALVE_MUST_USE calve_status calve_postgres_new(calve_database **out, const calve_env *env, const char *uri,
+                                               const calve_props *settings, calve_error *err);
+
 #endif

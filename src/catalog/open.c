@@ -51,10 +51,16 @@ static calve_status dispatch(calve_catalog **out, const calve_env *env, const ch
         return calve_error_set(err, CALVE_USAGE, "catalog %s: set its type, or a uri that implies one", name);
 
     if (strcasecmp(type, "hadoop") == 0) return calve_hadoop_catalog_new(out, env, name, settings, err);
-    if (strcasecmp(type, "sql") != 0 && strcasecmp(type, "jdbc") != 0)
+    bool is_rest = strcasecmp(type, "rest") == 0;
+    if (!is_rest && strcasecmp(type, "sql") != 0 && strcasecmp(type, "jdbc") != 0)
         return unavailable(out, env, name, settings, type, err);
     if (!uri[0]) return calve_error_set(err, CALVE_USAGE, "catalog %s: the type %s needs a uri", name, type);
-    if (is_postgres) return unavailable(out, env, name, settings, "sql on PostgreSQL", err);
+    if (is_rest) return calve_rest_catalog_new(out, env, name, settings, err);
+    if (is_postgres) {
+        calve_database *database;
+        CALVE_TRY(calve_postgres_new(&database, env, driver, settings, err));
+        return calve_sql_catalog_new(out, env, name, settings, database, err);
+    }
     if (!is_sqlite) return unavailable(out, env, name, settings, "sql on this database", err);
     const char *path;
     CALVE_TRY(sqlite_path(&path, name, uri, err));

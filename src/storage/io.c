@@ -20,6 +20,10 @@ calve_status calve_io_open(calve_file **out, calve_io *io, const char *path, cal
     return io->ops->open(out, io, path, err);
 }
 
+void calve_io_expect(calve_io *io, const char *path) {
+    if (io->ops->expect) io->ops->expect(io, path);
+}
+
 calve_status calve_io_create(calve_sink **out, calve_io *io, const char *path, calve_error *err) {
     *out = NULL;
     CALVE_TRY(fault("create", path, err));

@@ -9,6 +9,7 @@
 typedef struct calve_io calve_io;
 typedef struct calve_file calve_file;
 typedef struct calve_sink calve_sink;
+typedef struct calve_vendor calve_vendor;
 
 typedef struct calve_range {
     uint64_t offset, size;
@@ -66,6 +67,8 @@ typedef struct calve_io_ops {
     calve_status (*list)(calve_io *io, const char *folder, bool recursive, calve_list_fn visit, void *context,
                          calve_error *err);
     void (*free)(calve_io *io);
+    /* Optional: this file, which never changes, is about to be opened. A failure shows up in the opening. */
+    void (*expect)(calve_io *io, const char *path);
 } calve_io_ops;
 
 struct calve_io {
@@ -76,12 +79,17 @@ struct calve_io {
  * may be NULL. */
 CALVE_MUST_USE calve_status calve_io_new(calve_io **out, const calve_env *env, const calve_props *settings,
                                          calve_error *err);
+/* The same, with keys from a catalog before any others. It takes `vendor`, even on failure. */
+CALVE_MUST_USE calve_status calve_io_new_vended(calve_io **out, const calve_env *env,
+                                                const calve_props *settings, calve_vendor *vendor,
+                                                calve_error *err);
 /* A read-only view that finds the paths under `from` under `to`. It takes `inner`, even on failure. */
 CALVE_MUST_USE calve_status calve_io_relocate(calve_io **out, calve_io *inner, const char *from,
                                               const char *to, calve_error *err);
 void calve_io_free(calve_io *io);
 
 CALVE_MUST_USE calve_status calve_io_open(calve_file **out, calve_io *io, const char *path, calve_error *err);
+void calve_io_expect(calve_io *io, const char *path);
 CALVE_MUST_USE calve_status calve_io_create(calve_sink **out, calve_io *io, const char *path,
                                             calve_error *err);
 CALVE_MUST_USE calve_status calve_io_sync(calve_io *io, const char *const *paths, size_t count,
