@@ -7,6 +7,7 @@
 #   make sanitize   the same under ASan and UBSan
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
+#   make servers    S3, REST and PostgreSQL, against real servers on loopback
 #   make lint       formatting, clang-tidy, ruff, mypy and the layer check
 #   make bench      time Calve beside its peers; pass options in BENCH
 #   make peers      install the engines that interop and bench use
@@ -34,7 +35,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize interop packaging lint bench clean
+.PHONY: all deps python peers demo test sanitize interop servers packaging lint bench clean
 .NOTPARALLEL:
 
 all:
@@ -64,6 +65,12 @@ sanitize: deps python
 
 interop: deps peers all
 	$(PYTHON) -m pytest tests/interop
+
+servers: deps
+	@scripts/peers.sh servers
+	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
+	@cmake --build build-sanitize --parallel $(JOBS) --target calve test_catalog storage_check
+	CALVE_BIN=$(CURDIR)/build-sanitize/calve $(PYTHON) -m pytest tests/servers
 
 packaging: deps python all
 	CMAKE_ARGS=-DCALVE_WERROR=$(WERROR) $(PYTHON) -m pytest tests/packaging

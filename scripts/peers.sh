@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Installs the engines that Calve is tested and timed against, at pinned versions, under $CALVE_PEERS.
-# Usage: peers.sh [python|spark|spark35]
+# Usage: peers.sh [python|spark|spark35|servers]
 #   python    pytest, the linters, pyarrow, PyIceberg, DuckDB and Polars; needs no JVM
 #   spark     (default) also Spark 4.1 with Iceberg 1.12.0, and Iceberg's REST catalog
 #   spark35   also Spark 3.5 with Iceberg 1.8.1, which brings deleted rows back, and with 1.12.0
+#   servers   what spark does, and MinIO, SeaweedFS, PostgreSQL and the peers' clients for them
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 source "$scripts/packages.sh"
@@ -60,10 +61,27 @@ install_spark35() {
     jar org.apache.iceberg iceberg-spark-runtime-3.5_2.12 1.12.0
 }
 
+install_servers() {
+    python_env python $'botocore==1.45.8\npsycopg2-binary==2.9.13'
+    jar org.apache.iceberg iceberg-aws 1.12.0
+    jar dev.failsafe failsafe 3.3.2
+    jar org.apache.iceberg iceberg-aws-bundle 1.12.0
+    install_packages openssl postgresql
+    [[ -x $peers/stores/bin/minio && -x $peers/stores/bin/weed ]] && return
+    if ! command -v micromamba >/dev/null; then
+        echo "MinIO and SeaweedFS come from conda-forge. Install micromamba, or the tests that need them skip." >&2
+        return
+    fi
+    echo "Installing MinIO and SeaweedFS in $peers/stores" >&2
+    micromamba create --quiet --yes --prefix "$peers/stores" --override-channels --channel conda-forge \
+        minio-server seaweedfs
+}
+
 mkdir -p "$peers/jars"
 case "${1:-spark}" in
 python) install_python ;;
 spark) install_python; install_spark ;;
 spark35) install_python; install_spark; install_spark35 ;;
-*) echo "usage: $0 [python|spark|spark35]" >&2 && exit 2 ;;
+servers) install_python; install_spark; install_servers ;;
+*) echo "usage: $0 [python|spark|spark35|servers]" >&2 && exit 2 ;;
 esac

@@ -13,6 +13,7 @@ from typing import Any
 from peers.places import PEERS, MissingPeer, jar
 
 SQLITE_DRIVER = "sqlite-jdbc-3.50.3.0"
+AWS_BUNDLE = "iceberg-aws-bundle-1.12.0"
 OPENED_TO_SPARK = [
     "java.lang", "java.lang.invoke", "java.lang.reflect", "java.io", "java.net", "java.nio", "java.util",
     "java.util.concurrent", "java.util.concurrent.atomic", "jdk.internal.ref", "sun.nio.ch", "sun.nio.cs",
@@ -30,6 +31,7 @@ class Release:
 
     environment: str
     runtime: str
+    extra_jars: tuple[str, ...] = ()
 
     def spark_jars(self) -> Path:
         spark = next((PEERS / self.environment).glob("lib/*/site-packages/pyspark/jars"), None)
@@ -38,12 +40,19 @@ class Release:
         return spark
 
     def class_path(self) -> str:
-        return os.pathsep.join(map(str, [jar(self.runtime), jar(SQLITE_DRIVER), self.spark_jars() / "*"]))
+        jars = map(jar, [self.runtime, SQLITE_DRIVER, *self.extra_jars])
+        return os.pathsep.join(map(str, [*jars, self.spark_jars() / "*"]))
 
 
 CURRENT = Release("python", "iceberg-spark-runtime-4.1_2.13-1.12.0")
+CURRENT_WITH_S3 = Release(CURRENT.environment, CURRENT.runtime, (AWS_BUNDLE,))
 SPARK35 = Release("spark35", "iceberg-spark-runtime-3.5_2.12-1.12.0")
 SPARK35_WITH_BUG = Release("spark35", "iceberg-spark-runtime-3.5_2.12-1.8.1")
+
+
+def java_environment() -> dict[str, str]:
+    """None of the user's credentials, and no looking for an instance's."""
+    return {"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "AWS_EC2_METADATA_DISABLED": "true"}
 
 
 def compiled(folder: Path, class_path: str) -> Path:
@@ -82,7 +91,7 @@ class Bridge:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=cwd or self._scratch.name,
-                env={"PATH": os.environ["PATH"], "LC_ALL": "C.UTF-8", "SPARK_LOCAL_IP": "127.0.0.1"},
+                env={**java_environment(), "SPARK_LOCAL_IP": "127.0.0.1"},
             )
 
     def ask(self, op: str, **request: Any) -> Any:

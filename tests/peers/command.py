@@ -64,7 +64,7 @@ class Calve:
 
     def environment(self) -> dict[str, str]:
         place = {"HOME": str(self.home), "CALVE_WAREHOUSE": str(self.warehouse)}
-        return {"PATH": os.defpath, **place, **SANITIZERS, **self.env}
+        return {"PATH": os.defpath, "AWS_EC2_METADATA_DISABLED": "true", **place, **SANITIZERS, **self.env}
 
     def attempt(self, *args: Argument, stdin: str = "") -> Result:
         """Runs the command and accepts any exit code."""

@@ -1,0 +1,256 @@
+"""Storage on MinIO and SeaweedFS, directly and through a proxy that meddles."""
+
+import base64
+import hashlib
+import itertools
+import signal
+import subprocess
+import threading
+
+import pytest
+from pyiceberg.catalog.sql import SqlCatalog
+
+from peers.proxy import Response, forward
+from peers.servers import BUCKET, CUSTOMER_KEY, SECRET
+
+CREATE = "CREATE TABLE db.t (id INT, s STRING); INSERT INTO db.t VALUES (1, 'a'), (2, 'b'), (3, 'c')"
+IDS = "SELECT id FROM db.t ORDER BY id"
+
+
+def refusal(status, code, message="refused", **headers):
+    return Response(
+        status, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode(), headers
+    )
+
+
+def open_uploads(store):
+    return store.client().list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
+
+
+@pytest.fixture
+def check(run_checks, folder):
+    return lambda tests, settings: run_checks(
+        "storage_check", folder, tests, *map("=".join, settings.items())
+    )
+
+
+@pytest.mark.parametrize("server", ["minio", "seaweedfs"])
+def test_the_store_passes_every_check_of_storage(request, check, server):
+    store = request.getfixturevalue(server)
+    check("*", store.settings())
+    assert open_uploads(store) == []
+
+
+def test_reads_are_merged_cached_and_run_ahead(check, minio, serve):
+    proxy = serve(minio.address)
+    check("counted_*", minio.settings(proxy.address))
+    gets = [request.path.rpartition("/")[2] for request in proxy.requests if request.method == "GET"]
+    assert gets.count("hinted") == 4  # two openings and two clusters
+    assert gets.count("walked") <= 10  # for 115 reads
+    assert len({request.connection for request in proxy.requests}) < len(proxy.requests) / 2
+
+
+def test_passing_failures_are_retried_whatever_the_request(check, minio, serve):
+    seen, kinds = set(), itertools.cycle(["busy", "hang up", "lose the answer", "cut short"])
+
+    def fail_each_once(request):
+        identity = (request.method, request.target, request.headers.get("range"))
+        kind = None if identity in seen else next(kinds)
+        seen.add(identity)
+        if kind in ("busy", "hang up") or (kind and "uploads" in request.query):
+            return refusal(503, "SlowDown") if kind == "busy" else None
+        response = forward(minio.address, request)
+        response.cut_at = len(response.body) // 2 if kind else None
+        return None if kind == "lose the answer" else response
+
+    settings = minio.settings(serve(fail_each_once).address) | {"s3.multipart.part-size-bytes": str(5 << 20)}
+    check("conformance", settings)
+
+
+def test_a_completion_that_fails_inside_a_200_is_a_failure_and_the_upload_is_aborted(
+    on_s3, minio, serve, folder
+):
+    def fail_completion(request):
+        if request.method == "POST" and "uploadId" in request.query:
+            return refusal(200, "InternalError", "We encountered an internal error")
+        return forward(minio.address, request)
+
+    settings = {"s3.multipart.part-size-bytes": str(5 << 20), "s3.retry.num-retries": "1"}
+    lake = on_s3(minio.settings(serve(fail_completion).address) | settings)
+    lake.sql(
+        "CREATE TABLE db.t (s STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')"
+    )
+    before = minio.keys(folder)
+    rows = lake.write_jsonl("rows.jsonl", [{"s": f"{n:01000}"} for n in range(6000)])
+    message = lake.fails("import", "db.t", rows)
+    assert "InternalError" in message and f"{folder}/db/t/data/" in message
+    assert open_uploads(minio) == [] and minio.keys(folder) == before
+
+
+def test_pyiceberg_and_calve_share_a_table_whose_partitions_need_escaping(on_s3, minio, folder, tmp_path):
+    lake = on_s3(minio.settings())
+    lake.sql("CREATE TABLE db.t (id INT, s STRING) PARTITIONED BY (s)")
+    lake.sql("INSERT INTO db.t VALUES (1, 'a b+c'), (2, 'é/%20?'), (3, 'é/%20?')")
+    table = SqlCatalog("default", uri=f"sqlite:///{tmp_path}/s3.db", **minio.settings()).load_table("db.t")
+    assert sorted(table.scan().to_arrow()["id"].to_pylist()) == [1, 2, 3]
+    table.delete("id = 2")
+    assert lake.sql("SELECT * FROM db.t ORDER BY id") == [{"id": 1, "s": "a b+c"}, {"id": 3, "s": "é/%20?"}]
+    for scheme in ("s3a", "s3n"):
+        path = table.metadata_location.replace("s3", scheme, 1)
+        assert lake.column(f"SELECT count(*) FROM '{path}'") == [2]
+
+
+def test_a_small_file_costs_one_request(on_s3, minio, serve):
+    on_s3(minio.settings()).sql(CREATE)
+    proxy = serve(minio.address)
+    assert on_s3(minio.settings(proxy.address)).column(IDS) == [1, 2, 3]
+    assert len(proxy.requests) == 4  # the metadata, the manifest list, a manifest and the data
+
+
+@pytest.mark.parametrize("landed", [True, False])
+def test_a_lost_answer_to_a_conditional_put_commits_once(configured, minio, serve, folder, landed):
+    lost = []
+
+    def lose_first(request):
+        if request.path.endswith("/v2.metadata.json") and request.method == "PUT" and not lost:
+            lost.append(forward(minio.address, request) if landed else None)
+            return None
+        return forward(minio.address, request)
+
+    lake = configured({"type": "hadoop", "warehouse": folder} | minio.settings(serve(lose_first).address))
+    lake.sql(CREATE)
+    assert lost and lake.column(IDS) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "switch", [{"s3.path-style-access": "false"}, {"s3.force-virtual-addressing": "true"}]
+)
+def test_the_bucket_can_be_in_the_hosts_name(on_s3, minio, serve, switch):
+    def as_a_proxy(request):
+        request.target = "/" + request.target.split("/", 3)[3]
+        return forward(minio.address, request)
+
+    proxy = serve(as_a_proxy)
+    endpoint = minio.address.replace("127.0.0.1", "localhost")
+    settings = minio.settings(endpoint) | {"s3.proxy-uri": proxy.address}
+    del settings["s3.path-style-access"]
+    assert on_s3(settings | switch).column(f"{CREATE}; {IDS}")[-3:] == [1, 2, 3]
+    assert {request.headers["host"] for request in proxy.requests} == {
+        endpoint.replace("http://", f"{BUCKET}.")
+    }
+
+
+@pytest.mark.parametrize(
+    ("settings", "stored"),
+    [
+        ({"s3.sse.type": "s3"}, "AES256"),
+        ({"s3.sse.type": "kms", "s3.sse.key": "main"}, "aws:kms"),
+        ({"s3.server-side-encryption": "aws:kms", "s3.sse-kms-key-id": "main"}, "aws:kms"),
+    ],
+)
+def test_objects_are_encrypted_as_asked(check, minio, folder, settings, stored):
+    check("conformance", minio.settings() | settings | {"s3.multipart.part-size-bytes": str(5 << 20)})
+    heads = [minio.client().head_object(Bucket=BUCKET, Key=key) for key in minio.keys(folder)]
+    assert [head.get("ServerSideEncryption") for head in heads] == [stored] * 3
+
+
+def test_a_customers_key_is_needed_to_read_what_was_written_with_it(check, seaweedfs, space):
+    check("conformance", seaweedfs.settings() | {"s3.sse.type": "custom", "s3.sse.key": CUSTOMER_KEY})
+    place, client = {"Bucket": BUCKET, "Key": f"{space}/conformance/m/v1"}, seaweedfs.client()
+    with pytest.raises(client.exceptions.ClientError):
+        client.get_object(**place)
+    digest = base64.b64encode(hashlib.md5(base64.b64decode(CUSTOMER_KEY)).digest()).decode()
+    key = {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": CUSTOMER_KEY, "SSECustomerKeyMD5": digest}
+    assert client.get_object(**place, **key)["Body"].read() == b"3"
+
+
+def test_tls_is_verified_against_the_named_ca(on_s3, minio, serve, certificate):
+    bundle, context = certificate
+    proxy = serve(minio.address, context)
+    settings = minio.settings(proxy.address)
+    assert "ssl.cabundle" in on_s3(settings).fails("sql", CREATE)
+    misnamed = {"s3.endpoint": proxy.address.replace("127.0.0.1", "localhost"), "ssl.cabundle": bundle}
+    assert "certificate" in on_s3(settings | misnamed).fails("sql", CREATE)
+    assert proxy.requests == []
+    on_s3(settings | {"ssl.cabundle": bundle}).sql(CREATE)
+    assert on_s3(settings).with_env(AWS_CA_BUNDLE=bundle).column(IDS) == [1, 2, 3]
+
+
+def test_a_redirect_takes_nothing_to_another_host(on_s3, minio, serve):
+    elsewhere = serve(minio.address)
+    proxy = serve(lambda request: Response(307, headers={"location": elsewhere.address + request.target}))
+    assert "redirects are not followed" in on_s3(minio.settings(proxy.address)).fails("sql", CREATE)
+    assert elsewhere.requests == []
+
+
+def test_a_buckets_region_is_learnt_once(on_s3, minio, serve):
+    def insist(request):
+        if "/eu-west-1/s3/" in request.headers["authorization"]:
+            return forward(minio.address, request)
+        return refusal(301, "PermanentRedirect", **{"x-amz-bucket-region": "eu-west-1"})
+
+    on_s3(minio.settings()).sql(CREATE)
+    proxy = serve(insist)
+    assert on_s3(minio.settings(proxy.address)).column(IDS) == [1, 2, 3]
+    assert len(proxy.requests) == 5
+
+
+def test_refusals_name_the_file_and_the_cause_but_no_secret(on_s3, minio, serve, folder):
+    on_s3(minio.settings()).sql(CREATE)
+    message = on_s3(minio.settings() | {"s3.secret-access-key": "a-wrong-secret"}).fails("sql", IDS)
+    assert "SignatureDoesNotMatch" in message and folder in message and "a-wrong-secret" not in message
+    echo = serve(
+        lambda request: refusal(403, "AccessDenied", f"bad {request.headers['x-amz-security-token']}")
+    )
+    message = on_s3(minio.settings(echo.address) | {"s3.session-token": "token-of-the-session"}).fails(
+        "sql", IDS
+    )
+    assert "bad ***" in message and SECRET not in message
+    absent = on_s3(minio.settings() | {"warehouse": "s3://absent/w"})
+    assert "NoSuchBucket" in absent.fails("sql", "CREATE TABLE db.u (id INT)")
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "code", "words"),
+    [
+        ("s3.signer", "S3V4RestSigner", 1, "remote signing"),
+        ("s3.remote-signing-enabled", "true", 1, "s3.remote-signing-enabled"),
+        ("ssl.cabundle", "false", 1, "always verified"),
+        ("s3.sse.type", "rot13", 2, "s3.sse.type"),
+        ("s3.sse.key", "unused", 2, "s3.server-side-encryption"),
+        ("s3.connect-timeout", "soon", 2, "s3.connect-timeout"),
+        ("s3.endpoint", "http://me:hush@127.0.0.1:1", 2, "user or password"),
+        ("s3.region", "x/y", 2, "region"),
+        ("s3.session-token", "hush\r\nx-injected: 1", 2, "control character"),
+        ("warehouse", "gs://bucket/w", 1, '"gs"'),
+        ("warehouse", "s3://a@b/w", 1, "s3://bucket/key"),
+    ],
+)
+def test_a_setting_that_cannot_be_honoured_is_refused_before_any_request(
+    on_s3, minio, serve, key, value, code, words
+):
+    proxy = serve(minio.address)
+    message = on_s3(minio.settings(proxy.address) | {key: value}).fails("sql", CREATE, code=code)
+    assert words in message and "hush" not in message and proxy.requests == []
+
+
+def test_a_silent_store_times_out_and_can_be_interrupted(on_s3, minio, serve):
+    asked, finished = threading.Event(), threading.Event()
+
+    def stay_silent(_):
+        asked.set()
+        finished.wait()
+
+    settings = minio.settings(serve(stay_silent).address)
+    lake = on_s3(settings)
+    try:
+        with subprocess.Popen(
+            [lake.binary, "sql", CREATE], env=lake.environment(), stderr=subprocess.PIPE
+        ) as process:
+            assert asked.wait(30)
+            process.send_signal(signal.SIGINT)
+            assert b"cancelled" in process.communicate(timeout=30)[1].lower()
+        impatient = on_s3(settings | {"s3.request-timeout": "0.2", "s3.retry.num-retries": "0"})
+        assert "timed out" in impatient.fails("sql", CREATE)
+    finally:
+        finished.set()
