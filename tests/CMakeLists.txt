@@ -6,7 +6,7 @@ add_library(calve_testing STATIC ${support_sources})
 target_include_directories(calve_testing PUBLIC unit ../include ../src)
 target_compile_definitions(calve_testing PUBLIC CALVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(calve_testing PRIVATE calve_core PUBLIC PkgConfig::CMOCKA PkgConfig::DEPS)
-foreach(function calve_deletes_for calve_writer_write calve_writer_finish calve_splice)
+foreach(function calve_deletes_for calve_writer_write calve_writer_finish calve_splicer_finish)
     target_link_options(calve_testing PUBLIC "LINKER:--wrap=${function}")
 endforeach()
 

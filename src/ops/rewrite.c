@@ -2,7 +2,6 @@
 #include "ops/rewrite.h"
 
 #include "expr/assign.h"
-#include "format/parquet/splice.h"
 #include "verify/show.h"
 
 typedef struct {
@@ -63,62 +62,92 @@ static calve_status open_supply(splicing *s, const calve_bitset *keep, bool upda
     return calve_entry_reader_open(&s->reader, &request, err);
 }
 
-static calve_status splice(bool *done, splicing *s, const calve_bitset *keep, bool update, calve_error *err) {
-    const calve_rewrite *r = s->rewrite;
+/* The fields that are encoded afresh: row lineage, and those that are set. */
+static calve_status list_supplied(calve_ids *ids, const calve_change *change, bool update, calve_error *err) {
+    for (size_t i = 0; i < change->stored->field_count; i++) {
+        int32_t id = change->stored->fields[i].id;
+        if (id >= CALVE_ID_FIRST_RESERVED || (update && change->values[i]))
+            CALVE_TRY(CALVE_VEC_PUSH(ids, id, err));
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_rewrite_fits(bool *out, const calve_rewrite *rewrite, bool update, calve_error *err) {
+    const calve_change *change = rewrite->change;
+    calve_ids ids = {0};
+    calve_status st = list_supplied(&ids, change, update, err);
+    *out = st == CALVE_OK && rewrite->file->entry->spec_id == change->view.metadata->spec->id &&
+           !(update && may_move_rows(change)) &&
+           calve_splice_fits(rewrite->file->datafile, change->stored, rewrite->options, ids.items, ids.count);
+    CALVE_VEC_FREE(&ids);
+    return st;
+}
+
+static calve_status begin_file(calve_spliced_file *to, const calve_rewrite *r, bool update,
+                               calve_error *err) {
+    CALVE_TRY(calve_new_file_open(&to->file, r->txn, CALVE_DATA, CALVE_PARQUET, r->file->entry, err));
+    to->file.entry->sort_order_id = sort_order_after(r->change, r->file->entry, update);
+    if (r->change->keeps_rows) to->file.entry->sequence = r->change->read->sequence;
+    return calve_splicer_open(&to->splicer, to->file.sink, r->change->stored, r->options, err);
+}
+
+calve_status calve_spliced_file_add(calve_spliced_file *to, const calve_rewrite *r, const calve_bitset *keep,
+                                    bool update, calve_error *err) {
     calve_touch *touch = r->touch;
-    calve_splice_request request = {r->change->stored, r->options, s->ids.items, s->ids.count, supply, s};
-    calve_new_file file = {0};
-    calve_written written;
+    splicing s = {r};
     calve_status st;
-    if (s->ids.count) CALVE_CHECK(open_supply(s, keep, update, err));
-    if (r->txn->verify != CALVE_VERIFY_OFF) CALVE_CHECK(calve_splice_witness_new(&request.witness, err));
-    CALVE_CHECK(calve_new_file_open(&file, r->txn, CALVE_DATA, CALVE_PARQUET, r->file->entry, err));
-    CALVE_CHECK(calve_splice(&written, &file.arena, file.sink, r->file->datafile, keep, &request,
-                             r->change->view.env->pool, err));
-    file.entry->sort_order_id = sort_order_after(r->change, r->file->entry, update);
-    if (r->change->keeps_rows) file.entry->sequence = r->change->read->sequence;
-    touch->spliced = file.entry;
-    touch->supplied = s->supplied;
+    if (to->splicer)
+        to->file.entry->sort_order_id = 0; /* sorted files, end to end, are not sorted */
+    else
+        CALVE_CHECK(begin_file(to, r, update, err));
+    CALVE_CHECK(list_supplied(&s.ids, r->change, update, err));
+    if (s.ids.count) CALVE_CHECK(open_supply(&s, keep, update, err));
+    if (r->txn->verify != CALVE_VERIFY_OFF) CALVE_CHECK(calve_splice_witness_new(&touch->witness, err));
+    touch->spliced = to->file.entry;
+    touch->supplied = s.supplied;
     touch->updated_in_place = update;
-    touch->witness = request.witness;
-    request.witness = NULL;
-    *done = true;
-done:
-    calve_entry_reader_free(&s->reader);
-    calve_assigner_free(s->assigner);
-    calve_arena_absorb(&file.arena, &s->arena);
-    if (st == CALVE_OK) st = calve_new_file_add(&file, r->change, &written, err);
-    calve_new_file_discard(&file);
+    calve_splice_request request = {r->change->stored, r->options, s.ids.items, s.ids.count, supply, &s,
+                                    touch->witness};
+    st = calve_splicer_add(to->splicer, r->file->datafile, keep, &request, r->change->view.env->pool, err);
     if (st == CALVE_VERIFY_FAILED) {
         calve_error_wrap(err, st, "verification failed, so nothing was published: the rewrite of %s",
                          r->file->entry->path);
-        calve_show_rows_from(err, &r->change->view, r->file->entry, keep,
-                             calve_splice_faulty_row(request.witness));
+        if (touch->witness)
+            calve_show_rows_from(err, &r->change->view, r->file->entry, keep,
+                                 calve_splice_faulty_row(touch->witness));
     }
-    calve_splice_witness_free(request.witness);
-    return st == CALVE_UNSUPPORTED && !*done ? CALVE_OK : st;
+done:
+    calve_entry_reader_free(&s.reader);
+    calve_assigner_free(s.assigner);
+    calve_arena_absorb(&to->file.arena, &s.arena);
+    CALVE_VEC_FREE(&s.ids);
+    calve_buf_free(&s.updated);
+    return st;
+}
+
+calve_status calve_spliced_file_finish(calve_spliced_file *file, calve_change *change, calve_error *err) {
+    if (!file->splicer) return CALVE_OK;
+    calve_written written;
+    calve_status st = calve_splicer_finish(&written, &file->file.arena, file->splicer, err);
+    if (st == CALVE_OK) st = calve_new_file_add(&file->file, change, &written, err);
+    calve_spliced_file_discard(file);
+    return st;
+}
+
+void calve_spliced_file_discard(calve_spliced_file *file) {
+    calve_splicer_free(file->splicer);
+    calve_new_file_discard(&file->file);
+    file->splicer = NULL;
 }
 
 calve_status calve_rewrite_splice(bool *done, const calve_rewrite *rewrite, const calve_bitset *keep,
                                   bool update, calve_error *err) {
-    const calve_change *change = rewrite->change;
-    *done = false;
-    if (rewrite->options->format != CALVE_PARQUET ||
-        rewrite->file->entry->spec_id != change->view.metadata->spec->id || (update && may_move_rows(change)))
-        return CALVE_OK;
-    splicing s = {rewrite};
-    calve_status st = CALVE_OK;
-    for (size_t i = 0; i < change->stored->field_count; i++) {
-        int32_t id = change->stored->fields[i].id;
-        if (id >= CALVE_ID_FIRST_RESERVED || (update && change->values[i]))
-            CALVE_CHECK(CALVE_VEC_PUSH(&s.ids, id, err));
-    }
-    if (calve_splice_fits(rewrite->file->datafile, change->stored, rewrite->options, s.ids.items,
-                          s.ids.count))
-        st = splice(done, &s, keep, update, err);
-done:
-    CALVE_VEC_FREE(&s.ids);
-    calve_buf_free(&s.updated);
+    CALVE_TRY(calve_rewrite_fits(done, rewrite, update, err));
+    if (!*done) return CALVE_OK;
+    calve_spliced_file file = {0};
+    calve_status st = calve_spliced_file_add(&file, rewrite, keep, update, err);
+    if (st == CALVE_OK) st = calve_spliced_file_finish(&file, rewrite->change, err);
+    calve_spliced_file_discard(&file);
     return st;
 }
 

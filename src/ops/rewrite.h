@@ -3,6 +3,7 @@
 #define CALVE_OPS_REWRITE_H
 
 #include "commit/outlet.h"
+#include "format/parquet/splice.h"
 #include "scan/plan.h"
 
 typedef struct calve_rewrite {
@@ -18,6 +19,21 @@ typedef struct calve_rewrite {
  * table's, or a row might change partition. */
 CALVE_MUST_USE calve_status calve_rewrite_splice(bool *done, const calve_rewrite *rewrite,
                                                  const calve_bitset *keep, bool update, calve_error *err);
+
+/* The same in steps, to join files of one partition that all fit. Start from zero. */
+typedef struct calve_spliced_file {
+    calve_new_file file;
+    calve_splicer *splicer;
+} calve_spliced_file;
+CALVE_MUST_USE calve_status calve_rewrite_fits(bool *out, const calve_rewrite *rewrite, bool update,
+                                               calve_error *err);
+CALVE_MUST_USE calve_status calve_spliced_file_add(calve_spliced_file *to, const calve_rewrite *rewrite,
+                                                   const calve_bitset *keep, bool update, calve_error *err);
+/* Adds it to the change, if it was begun, and leaves it zeroed. */
+CALVE_MUST_USE calve_status calve_spliced_file_finish(calve_spliced_file *file, calve_change *change,
+                                                      calve_error *err);
+void calve_spliced_file_discard(calve_spliced_file *file);
+
 /* Decodes the rows, and gives them to `outlet`, or if that is NULL to files of their own. */
 CALVE_MUST_USE calve_status calve_rewrite_copy(const calve_rewrite *rewrite, const calve_bitset *keep,
                                                calve_outlet *outlet, calve_error *err);

@@ -19,7 +19,8 @@ typedef struct calve_touch {
     bool removed; /* it leaves the table; otherwise new delete files mask the retired rows */
     bool emptied; /* it leaves with no survivor */
 
-    /* Set when its survivors were spliced into one new file, in their order. */
+    /* Set when its survivors were spliced into one new file, in their order, after those of any earlier touch
+     * that names the same file. */
     const calve_entry *spliced;
     calve_splice_witness *witness;
     const calve_type *supplied; /* the fields that were encoded afresh, or NULL */

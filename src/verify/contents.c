@@ -36,12 +36,14 @@ typedef struct {
     const calve_entry *entry;
     const calve_touch *touch; /* NULL for a new file */
     const calve_bitset *kept;
+    CALVE_VEC(size_t) sources; /* of a spliced file: its touches */
     calve_tally tally;
     calve_claims claims;
 } item;
 
 typedef struct {
     const calve_change *change;
+    const calve_bitset *kept;
     calve_verify_level level;
     CALVE_VEC(item) items;
 } inventory;
@@ -59,8 +61,8 @@ static calve_status read_item(void *context, size_t index, unsigned slot, calve_
     inventory *all = context;
     item *it = &all->items.items[index];
     const calve_change *change = all->change;
-    if (it->touch && it->touch->spliced)
-        return calve_verify_spliced(change, it->touch, it->kept, all->level, err);
+    if (it->sources.count)
+        return calve_verify_spliced(change, all->kept, it->sources.items, it->sources.count, all->level, err);
     calve_arena arena = {0};
     calve_keys keys = {.schema = change->stored};
     calve_status st;
@@ -79,7 +81,8 @@ static calve_status feed_side(const inventory *all, bool old_side, calve_batch_f
                               calve_error *err) {
     for (size_t i = 0; i < all->items.count; i++) {
         const item *it = &all->items.items[i];
-        if (old_side ? it->touch && !it->touch->spliced : !it->touch && it->entry->content == CALVE_DATA)
+        if (old_side ? it->touch != NULL
+                     : !it->touch && !it->sources.count && it->entry->content == CALVE_DATA)
             CALVE_TRY(calve_feed_file(&all->change->view, it->entry, all->change->stored, it->kept, visit,
                                       context, err));
     }
@@ -121,32 +124,40 @@ static calve_status compare_tallies(inventory *all, calve_error *err) {
     return CALVE_VERIFY_FAILED;
 }
 
-calve_status calve_verify_contents(const calve_change *change, const calve_bitset *kept,
-                                   calve_verify_level level, calve_error *err) {
-    inventory all = {change, level};
-    calve_map spliced = {0};
-    calve_status st;
-    for (size_t i = 0; i < change->touches.count; i++) {
-        const calve_touch *touch = change->touches.items[i];
-        if (touch->removed)
-            CALVE_CHECK(CALVE_VEC_PUSH(&all.items, ((item){change, touch->file, touch, &kept[i]}), err));
-        if (touch->spliced) CALVE_CHECK(calve_map_put(&spliced, CALVE_KEY(touch->spliced), touch, err));
-    }
-    size_t spliced_and_added = 0;
+static calve_status take_inventory(inventory *all, calve_map *new_files, calve_error *err) {
+    const calve_change *change = all->change;
+    CALVE_TRY(CALVE_VEC_RESERVE(&all->items, change->added.count + change->touches.count, err));
     for (size_t i = 0; i < change->added.count; i++) {
         const calve_entry *entry = change->added.items[i];
-        if (calve_map_get(&spliced, CALVE_KEY(entry)))
-            spliced_and_added++;
-        else if (entry->content != CALVE_POSITION_DELETES)
-            CALVE_CHECK(CALVE_VEC_PUSH(&all.items, ((item){change, entry}), err));
+        if (entry->content == CALVE_POSITION_DELETES) continue;
+        all->items.items[all->items.count] = (item){change, entry};
+        CALVE_TRY(calve_map_put(new_files, CALVE_KEY(entry), &all->items.items[all->items.count++], err));
     }
-    if (spliced_and_added != spliced.entries.count)
-        CALVE_CHECK(
-            calve_error_set(err, CALVE_VERIFY_FAILED, "a rewritten file would be left out of the table"));
+    for (size_t i = 0; i < change->touches.count; i++) {
+        const calve_touch *touch = change->touches.items[i];
+        item *result = calve_map_get(new_files, CALVE_KEY(touch->spliced));
+        if (touch->spliced && !(result && touch->removed))
+            return calve_error_set(err, CALVE_VERIFY_FAILED, "%s would not be replaced by its rewrite",
+                                   touch->file->path);
+        if (result)
+            CALVE_TRY(CALVE_VEC_PUSH(&result->sources, i, err));
+        else if (touch->removed)
+            all->items.items[all->items.count++] = (item){change, touch->file, touch, &all->kept[i]};
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_verify_contents(const calve_change *change, const calve_bitset *kept,
+                                   calve_verify_level level, calve_error *err) {
+    inventory all = {change, kept, level};
+    calve_map new_files = {0};
+    calve_status st;
+    CALVE_CHECK(take_inventory(&all, &new_files, err));
     CALVE_CHECK(calve_env_run(change->view.env, "verifying", all.items.count, read_item, &all, err));
     st = compare_tallies(&all, err);
 done:
-    calve_map_free(&spliced);
+    for (size_t i = 0; i < all.items.count; i++) CALVE_VEC_FREE(&all.items.items[i].sources);
+    calve_map_free(&new_files);
     CALVE_VEC_FREE(&all.items);
     return st;
 }

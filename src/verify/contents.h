@@ -8,10 +8,10 @@
 CALVE_MUST_USE calve_status calve_verify_contents(const calve_change *change, const calve_bitset *kept,
                                                   calve_verify_level level, calve_error *err);
 
-/* One spliced file, row by row beside its source. */
-CALVE_MUST_USE calve_status calve_verify_spliced(const calve_change *change, const calve_touch *touch,
-                                                 const calve_bitset *kept, calve_verify_level level,
-                                                 calve_error *err);
+/* One spliced file, row by row beside its sources, which are these touches. */
+CALVE_MUST_USE calve_status calve_verify_spliced(const calve_change *change, const calve_bitset *kept,
+                                                 const size_t *touches, size_t count,
+                                                 calve_verify_level level, calve_error *err);
 
 /* Visits the `rows` of a file, or all for NULL, in batches of `projection`. */
 CALVE_MUST_USE calve_status calve_feed_file(const calve_view *view, const calve_entry *entry,

@@ -280,3 +280,31 @@ def test_maintenance_completes_beside_a_streaming_writer_and_loses_nothing(calve
     assert not failures
     assert overtaken >= 2, f"only {overtaken} compactions had to race, in {len(rounds)} upserts"
     assert_same_rows(calve.sql("SELECT * FROM db.t"), model.values())
+
+
+@VERSIONS
+@pytest.mark.parametrize("verify", ["standard", "full"])
+def test_files_with_good_row_groups_are_joined_without_encoding(calve, faulty, version, verify):
+    calve.sql(
+        f"""CREATE TABLE db.t (id BIGINT, s STRING, l ARRAY<BIGINT>) TBLPROPERTIES ('format-version'='{version}',
+            'write.parquet.page-row-limit'='100', 'write.parquet.bloom-filter-enabled.column.s'='true')"""
+    )
+    for first in (0, 2000, 4000):
+        calve.sql(
+            f"INSERT INTO db.t SELECT id, concat('s', id * 7919), array(id, 1) FROM range({first}, {first + 2000})"
+        )
+    calve.sql("DELETE FROM db.t WHERE id % 500 = 1", "--mode", "merge-on-read")
+    delete_keys(calve, [{"id": key} for key in (2, 2002, 5999)])
+    calve.sql("ALTER TABLE db.t SET TBLPROPERTIES ('write.parquet.row-group-size-bytes'='4096')")
+    query = f"SELECT *{', _row_id, _last_updated_sequence_number' if version == 3 else ''} FROM db.t"
+    before = calve.sql(query)
+
+    for fault in ("splice-alter-value:3", "write-wrong-bound", "plan-drop-equality-delete"):
+        assert "verification failed" in faulty.with_env(CALVE_FAULT=fault).fails("compact", "db.t")
+    report = one(calve, "--verify", verify, "compact", "db.t")
+    assert (report["data_files_spliced"], report["data_files_after"]) == (3, 1)
+    assert_same_rows(calve.sql(query), before)
+    (file,) = data_files(calve)
+    assert pq.ParquetFile(file).num_row_groups == 3
+    assert sorted(pq.read_table(file)["id"].to_pylist()) == sorted(row["id"] for row in before)
+    assert calve.column("SELECT id FROM db.t WHERE s = concat('s', 4321 * 7919)") == [4321]

@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 #include "format/parquet/file.h"
-#include "format/parquet/splice.h"
 #include "format/parquet/splice_check.h"
+#include "support/splice_one.h"
 
 typedef struct run {
     calve_arena arena;
@@ -64,10 +64,10 @@ static calve_status splice_rows(run *r, const char *keep_path, calve_error *err)
     CALVE_TRY(calve_splice_witness_new(&r->witness, err));
     calve_splice_request request = {
         .schema = r->source->schema, .options = &r->options, .witness = r->witness};
-    CALVE_TRY(calve_splice(&r->written, &r->arena, r->sink, r->source, &r->keep, &request, r->env.pool, err));
+    CALVE_TRY(splice_one(&r->written, &r->arena, r->sink, r->source, &r->keep, &request, r->env.pool, err));
     CALVE_TRY(open_parquet(&r->target, r, r->sink->path, false, err));
-    return calve_splice_check(r->witness, r->source, r->target, &r->keep, r->written.metrics,
-                              r->written.metrics_count, r->env.pool, err);
+    return calve_splice_check(&(calve_splice_part){r->witness, r->source, &r->keep}, 1, r->target,
+                              r->written.metrics, r->written.metrics_count, r->env.pool, err);
 }
 
 static calve_status rewrite(run *r, int argc, char **argv, calve_error *err) {

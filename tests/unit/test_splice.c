@@ -1,12 +1,12 @@
 /* The Parquet writer and the splicer against filtering in memory, and the splice check against mistakes. */
 #include "base/mem.h"
 #include "column/compare.h"
-#include "format/parquet/splice.h"
 #include "format/parquet/splice_check.h"
 #include "format/parquet/unfold.h"
 #include "support/check.h"
 #include "support/faults.h"
 #include "support/random_rows.h"
+#include "support/splice_one.h"
 
 typedef struct stored {
     calve_buf bytes;
@@ -84,14 +84,14 @@ static calve_status run_splice(trial *t, calve_splice_request request) {
     request.options = &t->options;
     request.witness = t->witness;
     calve_status st =
-        calve_splice(&t->new.written, &t->arena, sink, t->old.file, &t->keep, &request, t->pool, &test_error);
+        splice_one(&t->new.written, &t->arena, sink, t->old.file, &t->keep, &request, t->pool, &test_error);
     calve_sink_free(sink);
     return st;
 }
 
 static calve_status check_with(trial *t, const calve_metrics *metrics) {
-    return calve_splice_check(t->witness, t->old.file, t->new.file, &t->keep, metrics,
-                              t->new.written.metrics_count, t->pool, &test_error);
+    return calve_splice_check(&(calve_splice_part){t->witness, t->old.file, &t->keep}, 1, t->new.file,
+                              metrics, t->new.written.metrics_count, t->pool, &test_error);
 }
 
 static calve_status splice_and_check(trial *t, calve_splice_request request) {

@@ -12,15 +12,22 @@ typedef struct task {
     int64_t size;
 } task;
 
+struct calve_splicer {
+    calve_pqw_layout layout;
+    calve_pqw_assembler file;
+};
+
+/* The splice of one source. */
 typedef struct job {
     const calve_splice_request *request;
     const calve_pq_file *source;
     const calve_bitset *keep;
-    calve_pqw_layout layout;
+    calve_pqw_layout *layout;
+    calve_arena arena;
     const calve_pq_node **origins; /* for each leaf: the source's, or NULL if it is supplied */
     size_t spliced_count;
 
-    calve_pqw_assembler file;
+    calve_pqw_assembler *file;
     calve_pqw_chunk *chunks;
     calve_chunk_splicer **splicers; /* for each slot, made at its first use */
     size_t group;
@@ -85,11 +92,10 @@ static calve_status match_leaves(job *s, const calve_datafile *source, calve_err
         return misfit("only Parquet can", "", err);
     s->source = calve_pq_file_of(source);
     const calve_pq_node *root = &s->source->tree.root;
-    CALVE_TRY(calve_pqw_layout_init(&s->layout, request->schema, request->options, err));
     CALVE_TRY(calve_allocated(
-        s->origins = CALVE_ARENA_NEW(&s->layout.arena, const calve_pq_node *, s->layout.leaves.count), err));
-    for (size_t i = 0; i < s->layout.leaves.count; i++) {
-        const calve_pqw_leaf *leaf = &s->layout.leaves.items[i];
+        s->origins = CALVE_ARENA_NEW(&s->arena, const calve_pq_node *, s->layout->leaves.count), err));
+    for (size_t i = 0; i < s->layout->leaves.count; i++) {
+        const calve_pqw_leaf *leaf = &s->layout->leaves.items[i];
         if (is_supplied(request, request->schema->fields[leaf->steps[0]].id)) continue;
         s->origins[i] = find_origin(root, request->schema, leaf);
         if (!s->origins[i]) return misfit("it has another layout for column ", leaf->name, err);
@@ -108,10 +114,14 @@ static calve_status match_leaves(job *s, const calve_datafile *source, calve_err
 bool calve_splice_fits(const calve_datafile *source, const calve_type *schema,
                        const calve_write_options *options, const int32_t *supplied, size_t supplied_count) {
     calve_splice_request request = {schema, options, supplied, supplied_count};
-    job s = {&request};
+    calve_pqw_layout layout = {0};
+    job s = {&request, .layout = &layout};
     calve_error ignored;
-    bool fits = match_leaves(&s, source, &ignored) == CALVE_OK;
-    calve_pqw_layout_free(&s.layout);
+    bool fits = source->format == CALVE_PARQUET &&
+                calve_pqw_layout_init(&layout, schema, options, &ignored) == CALVE_OK &&
+                match_leaves(&s, source, &ignored) == CALVE_OK;
+    calve_arena_free(&s.arena);
+    calve_pqw_layout_free(&layout);
     return fits;
 }
 
@@ -128,20 +138,20 @@ static calve_status supply_rows(job *s, uint64_t first, size_t count, calve_erro
                                    batch->type->fields[i].name, batch->children[i].length, kept, first);
     batch->length = kept;
     CALVE_TRY(calve_column_check_required(batch, batch->type, err));
-    for (size_t i = 0; i < s->layout.leaves.count; i++) {
+    for (size_t i = 0; i < s->layout->leaves.count; i++) {
         if (s->origins[i]) continue;
-        const calve_column *top = &batch->children[s->batch_positions[s->layout.leaves.items[i].steps[0]]];
+        const calve_column *top = &batch->children[s->batch_positions[s->layout->leaves.items[i].steps[0]]];
         CALVE_TRY(calve_pqw_column_write(&s->writers[i], &s->space, top, 0, kept, err));
     }
     return CALVE_OK;
 }
 
 static calve_status supply_group(job *s, calve_error *err) {
-    if (s->spliced_count == s->layout.leaves.count) return CALVE_OK;
+    if (s->spliced_count == s->layout->leaves.count) return CALVE_OK;
     uint64_t end = s->source->first_rows[s->group + 1];
     for (uint64_t row = s->source->first_rows[s->group]; row < end; row += CALVE_BATCH_ROWS)
         CALVE_TRY(supply_rows(s, row, (size_t)CALVE_MIN(end - row, CALVE_BATCH_ROWS), err));
-    for (size_t i = 0; i < s->layout.leaves.count; i++)
+    for (size_t i = 0; i < s->layout->leaves.count; i++)
         if (!s->origins[i]) CALVE_TRY(calve_pqw_column_end_chunk(&s->writers[i], &s->space, err));
     return CALVE_OK;
 }
@@ -170,7 +180,7 @@ static calve_status splice_group(job *s, calve_pool *pool, calve_error *err) {
     uint64_t kept = calve_bitset_count_range(s->keep, first[0], first[1] - first[0]);
     if (!kept) return CALVE_OK;
     size_t count = 0;
-    for (size_t i = 0; i < s->layout.leaves.count; i++) {
+    for (size_t i = 0; i < s->layout->leaves.count; i++) {
         if (!s->origins[i]) continue;
         const calve_pq_chunk *chunk = calve_pq_file_chunk(s->source, s->group, s->origins[i]);
         calve_pqw_chunk *out = &s->chunks[i];
@@ -182,12 +192,12 @@ static calve_status splice_group(job *s, calve_pool *pool, calve_error *err) {
     qsort(s->tasks, count, sizeof *s->tasks, largest_first);
     calve_file_prefetch(s->source->base.file, s->ranges, count);
     CALVE_TRY(calve_pool_run(pool, count + 1, run_task, s, err));
-    return calve_pqw_assembler_add(&s->file, s->chunks, kept, s->source->base.file, err);
+    return calve_pqw_assembler_add(s->file, s->chunks, kept, s->source->base.file, err);
 }
 
 static calve_status prepare_supply(job *s, calve_error *err) {
     const calve_type *schema = s->request->schema;
-    calve_arena *arena = &s->layout.arena;
+    calve_arena *arena = &s->arena;
     calve_field *fields = CALVE_ARENA_NEW(arena, calve_field, schema->field_count);
     s->batch_positions = CALVE_ARENA_NEW(arena, size_t, schema->field_count);
     if (!fields || !s->batch_positions) return calve_error_nomem(err);
@@ -204,8 +214,8 @@ static calve_status prepare_supply(job *s, calve_error *err) {
 
 static calve_status prepare(job *s, calve_pool *pool, calve_error *err) {
     const calve_splice_request *request = s->request;
-    calve_arena *arena = &s->layout.arena;
-    size_t count = s->layout.leaves.count;
+    calve_arena *arena = &s->arena;
+    size_t count = s->layout->leaves.count;
     s->chunks = CALVE_ARENA_NEW(arena, calve_pqw_chunk, count);
     s->writers = CALVE_ARENA_NEW(arena, calve_pqw_column_writer, count);
     s->tasks = CALVE_ARENA_NEW(arena, task, count);
@@ -218,7 +228,7 @@ static calve_status prepare(job *s, calve_pool *pool, calve_error *err) {
         if (s->origins[i]) find_codec(&codec, s, 0, s->origins[i]);
     int level = codec == request->options->codec ? request->options->level : CALVE_DEFAULT_LEVEL;
     for (size_t i = 0; i < count; i++) {
-        s->chunks[i] = (calve_pqw_chunk){&s->layout.leaves.items[i], codec, level};
+        s->chunks[i] = (calve_pqw_chunk){&s->layout->leaves.items[i], codec, level};
         s->writers[i] = (calve_pqw_column_writer){&s->chunks[i], request->schema, request->options};
     }
     if (request->witness)
@@ -227,25 +237,46 @@ static calve_status prepare(job *s, calve_pool *pool, calve_error *err) {
     return prepare_supply(s, err);
 }
 
-calve_status calve_splice(calve_written *out, calve_arena *arena, calve_sink *sink, calve_datafile *source,
-                          const calve_bitset *keep, const calve_splice_request *request, calve_pool *pool,
-                          calve_error *err) {
+calve_status calve_splicer_open(calve_splicer **out, calve_sink *sink, const calve_type *schema,
+                                const calve_write_options *options, calve_error *err) {
+    calve_splicer *splicer = CALVE_NEW(calve_splicer, 1);
+    CALVE_TRY(calve_allocated(*out = splicer, err));
+    calve_status st = calve_pqw_layout_init(&splicer->layout, schema, options, err);
+    if (st == CALVE_OK) st = calve_pqw_assembler_init(&splicer->file, sink, &splicer->layout, options, err);
+    if (st != CALVE_OK) {
+        calve_splicer_free(splicer);
+        *out = NULL;
+    }
+    return st;
+}
+
+calve_status calve_splicer_add(calve_splicer *splicer, calve_datafile *source, const calve_bitset *keep,
+                               const calve_splice_request *request, calve_pool *pool, calve_error *err) {
     assert(keep->size == source->row_count);
-    *out = (calve_written){0};
-    job s = {.request = request, .keep = keep};
+    job s = {.request = request, .keep = keep, .layout = &splicer->layout, .file = &splicer->file};
     calve_status st;
     CALVE_CHECK(calve_error_wrap(err, match_leaves(&s, source, err), "%s", source->file->path));
     CALVE_CHECK(prepare(&s, pool, err));
-    CALVE_CHECK(calve_pqw_assembler_init(&s.file, sink, &s.layout, request->options, err));
     for (; s.group < s.source->footer.row_group_count; s.group++) CALVE_CHECK(splice_group(&s, pool, err));
-    st = calve_pqw_assembler_finish(out, arena, &s.file, err);
 done:
-    for (size_t i = 0; s.chunks && i < s.layout.leaves.count; i++) calve_pqw_chunk_reset(&s.chunks[i]);
-    for (size_t i = 0; s.writers && i < s.layout.leaves.count; i++) calve_pqw_column_free(&s.writers[i]);
+    for (size_t i = 0; s.chunks && i < s.layout->leaves.count; i++) calve_pqw_chunk_reset(&s.chunks[i]);
+    for (size_t i = 0; s.writers && i < s.layout->leaves.count; i++) calve_pqw_column_free(&s.writers[i]);
     for (size_t i = 0; s.splicers && i < calve_pool_slots(pool); i++) calve_chunk_splicer_free(s.splicers[i]);
     calve_pqw_workspace_free(&s.space);
     calve_column_free(&s.batch);
-    calve_pqw_assembler_free(&s.file);
-    calve_pqw_layout_free(&s.layout);
+    calve_arena_free(&s.arena);
     return st;
+}
+
+calve_status calve_splicer_finish(calve_written *out, calve_arena *arena, calve_splicer *splicer,
+                                  calve_error *err) {
+    *out = (calve_written){0};
+    return calve_pqw_assembler_finish(out, arena, &splicer->file, err);
+}
+
+void calve_splicer_free(calve_splicer *splicer) {
+    if (!splicer) return;
+    calve_pqw_assembler_free(&splicer->file);
+    calve_pqw_layout_free(&splicer->layout);
+    calve_free(splicer);
 }

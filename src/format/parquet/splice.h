@@ -43,11 +43,19 @@ typedef struct calve_splice_request {
 bool calve_splice_fits(const calve_datafile *source, const calve_type *schema,
                        const calve_write_options *options, const int32_t *supplied, size_t supplied_count);
 
-/* Writes the rows of `source` whose bit in `keep` is set, and finishes the sink. A source that does not fit
- * is CALVE_UNSUPPORTED. */
-CALVE_MUST_USE calve_status calve_splice(calve_written *out, calve_arena *arena, calve_sink *sink,
-                                         calve_datafile *source, const calve_bitset *keep,
-                                         const calve_splice_request *request, calve_pool *pool,
-                                         calve_error *err);
+/* One new file, made of the row groups of any number of sources. It borrows its arguments. */
+typedef struct calve_splicer calve_splicer;
+CALVE_MUST_USE calve_status calve_splicer_open(calve_splicer **out, calve_sink *sink,
+                                               const calve_type *schema, const calve_write_options *options,
+                                               calve_error *err);
+/* Appends the rows of `source` whose bit in `keep` is set. The request has the splicer's schema and options.
+ * A source that does not fit is CALVE_UNSUPPORTED. */
+CALVE_MUST_USE calve_status calve_splicer_add(calve_splicer *splicer, calve_datafile *source,
+                                              const calve_bitset *keep, const calve_splice_request *request,
+                                              calve_pool *pool, calve_error *err);
+/* Ends the file and finishes the sink. */
+CALVE_MUST_USE calve_status calve_splicer_finish(calve_written *out, calve_arena *arena,
+                                                 calve_splicer *splicer, calve_error *err);
+void calve_splicer_free(calve_splicer *splicer);
 
 #endif

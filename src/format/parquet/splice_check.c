@@ -9,7 +9,7 @@
 typedef struct pairing {
     const calve_pq_node *old, *new;
     const calve_metrics *metrics; /* or NULL */
-    calve_extent total;           /* its counts only */
+    calve_extent *total;          /* its counts only, over the parts so far */
 } pairing;
 
 typedef struct workspace {
@@ -24,6 +24,9 @@ typedef struct check {
     const calve_pq_file *old, *new;
     CALVE_VEC(pairing) pairs;
     workspace *spaces;
+    calve_extent *totals; /* for each leaf of the new file */
+    size_t first_group;   /* of the new file, for this part */
+    bool is_last;
 } check;
 
 /* The progress through one chunk. */
@@ -286,7 +289,7 @@ static calve_status check_chunk(const check *c, workspace *space, pairing *pair,
         if (!page.range.size) break;
         CALVE_TRY(check_page(&w, &page));
     }
-    add_counts(&pair->total, &w.total);
+    add_counts(pair->total, &w.total);
     return check_chunk_totals(&w, c->new->footer.row_groups[new_group].num_rows);
 }
 
@@ -302,12 +305,12 @@ static calve_status check_count(int64_t recorded, int64_t real, const char *what
 }
 
 static calve_status check_pair(const check *c, workspace *space, pairing *pair, calve_error *err) {
-    for (size_t group = 0, new_group = 0; group < c->witness->group_count; group++)
+    for (size_t group = 0, new_group = c->first_group; group < c->witness->group_count; group++)
         if (kept_in_group(c, group)) CALVE_TRY(check_chunk(c, space, pair, group, new_group++, err));
-    if (!pair->metrics) return CALVE_OK;
-    CALVE_TRY(check_count(pair->metrics->values, pair->total.levels, "values", err));
-    CALVE_TRY(check_count(pair->metrics->nulls, pair->total.nulls, "NULLs", err));
-    return check_count(pair->metrics->nans, pair->total.nans, "NaNs", err);
+    if (!pair->metrics || !c->is_last) return CALVE_OK;
+    CALVE_TRY(check_count(pair->metrics->values, pair->total->levels, "values", err));
+    CALVE_TRY(check_count(pair->metrics->nulls, pair->total->nulls, "NULLs", err));
+    return check_count(pair->metrics->nans, pair->total->nans, "NaNs", err);
 }
 
 static calve_status check_column(void *context, size_t index, unsigned slot, calve_error *err) {
@@ -335,7 +338,8 @@ static calve_status pair_leaves(check *c, const calve_pq_node *old, const calve_
     if (!new || !stored_alike(old, new))
         return calve_error_set(err, CALVE_VERIFY_FAILED, "column %s is missing or has changed its type",
                                old->path);
-    if (old->shape == CALVE_PQ_SHAPE_LEAF) return CALVE_VEC_PUSH(&c->pairs, ((pairing){old, new}), err);
+    if (old->shape == CALVE_PQ_SHAPE_LEAF)
+        return CALVE_VEC_PUSH(&c->pairs, ((pairing){old, new, .total = &c->totals[new->first_leaf]}), err);
     for (size_t i = 0; i < old->child_count; i++) CALVE_TRY(pair_leaves(c, &old->children[i], new, err));
     return CALVE_OK;
 }
@@ -358,7 +362,9 @@ static calve_status pair_columns(check *c, const calve_metrics *metrics, size_t 
     return CALVE_OK;
 }
 
-static calve_status check_rows(const check *c, const calve_bitset *keep, calve_error *err) {
+/* Gives the row group of the new file that follows this part's. */
+static calve_status check_rows(size_t *next_group, const check *c, const calve_bitset *keep,
+                               calve_error *err) {
     const calve_splice_witness *witness = c->witness;
     if (!witness->chunks || witness->keep.size != keep->size || keep->size != c->old->base.row_count ||
         witness->group_count != c->old->footer.row_group_count ||
@@ -371,31 +377,52 @@ static calve_status check_rows(const check *c, const calve_bitset *keep, calve_e
                                    calve_bitset_get(keep, row) ? "removed" : "kept");
 
     const calve_pq_footer *footer = &c->new->footer;
-    size_t groups = 0;
-    same = (uint64_t)footer->num_rows == calve_bitset_count(keep);
+    size_t groups = c->first_group;
+    same = true;
     for (size_t group = 0; same && group < witness->group_count; group++) {
         uint64_t kept = kept_in_group(c, group);
         if (kept)
             same =
                 groups < footer->row_group_count && (uint64_t)footer->row_groups[groups++].num_rows == kept;
     }
-    if (same && groups == footer->row_group_count) return CALVE_OK;
+    *next_group = groups;
+    if (same && (!c->is_last || groups == footer->row_group_count)) return CALVE_OK;
     return calve_error_set(err, CALVE_VERIFY_FAILED,
                            "its row groups do not hold the %" PRIu64 " rows that were kept",
                            calve_bitset_count(keep));
 }
 
-calve_status calve_splice_check(calve_splice_witness *witness, calve_datafile *source,
-                                calve_datafile *spliced, const calve_bitset *keep,
+static calve_status check_part(check *c, const calve_splice_part *part, const calve_metrics *metrics,
+                               size_t metrics_count, calve_pool *pool, calve_error *err) {
+    assert(part->source->format == CALVE_PARQUET);
+    size_t next_group = 0;
+    c->witness = part->witness;
+    c->old = calve_pq_file_of(part->source);
+    c->pairs.count = 0;
+    CALVE_TRY(check_rows(&next_group, c, part->keep, err));
+    CALVE_TRY(pair_columns(c, metrics, metrics_count, err));
+    CALVE_TRY(calve_pool_run(pool, c->pairs.count, check_column, c, err));
+    c->first_group = next_group;
+    return CALVE_OK;
+}
+
+calve_status calve_splice_check(const calve_splice_part *parts, size_t part_count, calve_datafile *spliced,
                                 const calve_metrics *metrics, size_t metrics_count, calve_pool *pool,
                                 calve_error *err) {
-    assert(source->format == CALVE_PARQUET && spliced->format == CALVE_PARQUET);
-    check c = {witness, calve_pq_file_of(source), calve_pq_file_of(spliced)};
+    assert(part_count && spliced->format == CALVE_PARQUET);
+    check c = {.new = calve_pq_file_of(spliced)};
+    const calve_datafile *source = parts->source;
+    uint64_t kept = 0;
     calve_status st;
-    CALVE_CHECK(check_rows(&c, keep, err));
-    CALVE_CHECK(pair_columns(&c, metrics, metrics_count, err));
     CALVE_CHECK(calve_allocated(c.spaces = CALVE_NEW(workspace, calve_pool_slots(pool)), err));
-    st = calve_pool_run(pool, c.pairs.count, check_column, &c, err);
+    CALVE_CHECK(calve_allocated(c.totals = CALVE_NEW(calve_extent, c.new->tree.root.leaf_count), err));
+    for (size_t i = 0; i < part_count; i++) {
+        source = parts[i].source;
+        kept += calve_bitset_count(parts[i].keep);
+        c.is_last = i + 1 == part_count;
+        CALVE_CHECK(check_part(&c, &parts[i], metrics, metrics_count, pool, err));
+    }
+    st = check_count(c.new->footer.num_rows, (int64_t)kept, "rows", err);
 done:
     for (size_t i = 0; c.spaces && i < calve_pool_slots(pool); i++) {
         workspace *space = &c.spaces[i];
@@ -407,6 +434,7 @@ done:
         calve_arena_free(&space->arena);
     }
     calve_free(c.spaces);
+    calve_free(c.totals);
     CALVE_VEC_FREE(&c.pairs);
     return calve_error_wrap(err, st, "%s, the rewrite of %s", spliced->file->path, source->file->path);
 }

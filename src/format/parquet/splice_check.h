@@ -22,14 +22,20 @@ typedef struct calve_splice_witness calve_splice_witness;
 CALVE_MUST_USE calve_status calve_splice_witness_new(calve_splice_witness **out, calve_error *err);
 void calve_splice_witness_free(calve_splice_witness *witness);
 
-/* `spliced` is the new file, opened from storage. `keep` must be the rows that the witness saw kept. For each
- * column that was not supplied it checks row counts, page checksums, the origin of every page, and that the
- * file's statistics and `metrics` count its NULLs and enclose its values. A failure is CALVE_VERIFY_FAILED,
- * and names the column and the source's row. */
-CALVE_MUST_USE calve_status calve_splice_check(calve_splice_witness *witness, calve_datafile *source,
-                                               calve_datafile *spliced, const calve_bitset *keep,
-                                               const calve_metrics *metrics, size_t metrics_count,
-                                               calve_pool *pool, calve_error *err);
+typedef struct calve_splice_part {
+    calve_splice_witness *witness;
+    calve_datafile *source;
+    const calve_bitset *keep; /* must be the rows that the witness saw kept */
+} calve_splice_part;
+
+/* `spliced` is the new file, opened from storage, and `parts` its sources in order. For each column that was
+ * not supplied it checks row counts, page checksums, the origin of every page, and that the file's statistics
+ * and `metrics` count its NULLs and enclose its values. A failure is CALVE_VERIFY_FAILED, and names the
+ * column and the source's row. */
+CALVE_MUST_USE calve_status calve_splice_check(const calve_splice_part *parts, size_t part_count,
+                                               calve_datafile *spliced, const calve_metrics *metrics,
+                                               size_t metrics_count, calve_pool *pool, calve_error *err);
+
 /* After a failure, the source's row at or after which it lies, or -1 if it was not about particular rows. */
 int64_t calve_splice_faulty_row(const calve_splice_witness *witness);
 

@@ -4,7 +4,7 @@
  * still apply to them, and a streaming writer is no conflict. */
 #include "ops/maintain/compact.h"
 
-#include "ops/maintain/groups.h"
+#include "ops/maintain/concatenate.h"
 #include "ops/maintain/order.h"
 #include "ops/rewrite.h"
 
@@ -51,6 +51,11 @@ static calve_status deliver(void *context, calve_entry_reader *reader, calve_err
                        : calve_table_writer_write(to->writer, &reader->batch, err);
 }
 
+static void report_progress(round_of_work *r, size_t files) {
+    const calve_env *env = r->chore->change->view.env;
+    if (env->progress) env->progress(env->self, "compacting", r->files_done += files, r->files.count);
+}
+
 static calve_status carry_over(round_of_work *r, size_t index, bool may_splice, destination *to,
                                calve_error *err) {
     calve_change *change = r->chore->change;
@@ -68,7 +73,7 @@ static calve_status carry_over(round_of_work *r, size_t index, bool may_splice, 
     r->files_spliced += rewrite.touch->spliced != NULL;
     calve_read_request request = {file.entry, file.datafile, change->stored, &live, .pool = env->pool};
     if (!done) CALVE_CHECK(calve_read_each(env, &request, deliver, to, err));
-    if (env->progress) env->progress(env->self, "compacting", ++r->files_done, r->files.count);
+    report_progress(r, 1);
 done:
     calve_bitset_free(&live);
     calve_plan_close(&file);
@@ -80,6 +85,14 @@ static calve_status rewrite_group(void *context, size_t index, unsigned slot, ca
     round_of_work *r = context;
     const calve_groups *sizes = &r->all->groups;
     calve_group group = r->groups.items[index];
+    bool copied = false;
+    calve_rewrite like = {r->chore->job->txn, r->chore->change, &r->format};
+    if (!r->all->options->order) CALVE_TRY(calve_concatenate(&copied, &like, r->plan, group, sizes, err));
+    if (copied) {
+        r->files_spliced += group.count;
+        report_progress(r, group.count);
+        return CALVE_OK;
+    }
     bool fits_one_file = group.live_bytes <= sizes->max_bytes;
     bool may_splice = fits_one_file && group.count == 1 && !r->all->options->order;
     /* Cutting at the target what nearly fits would leave a sliver for the next run. */

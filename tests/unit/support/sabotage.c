@@ -69,8 +69,7 @@ WRAP(calve_writer_finish, (calve_written * out, calve_arena *arena, calve_writer
     return misdescribe(__real_calve_writer_finish(out, arena, writer, err), out);
 }
 
-WRAP(calve_splice,
-     (calve_written * out, calve_arena *arena, calve_sink *sink, calve_datafile *source,
-      const calve_bitset *keep, const calve_splice_request *request, calve_pool *pool, calve_error *err)) {
-    return misdescribe(__real_calve_splice(out, arena, sink, source, keep, request, pool, err), out);
+WRAP(calve_splicer_finish,
+     (calve_written * out, calve_arena *arena, calve_splicer *splicer, calve_error *err)) {
+    return misdescribe(__real_calve_splicer_finish(out, arena, splicer, err), out);
 }
