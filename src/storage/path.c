@@ -96,6 +96,14 @@ bool calve_path_is_inside(const char *path, const char *folder) {
     return strncmp(path, folder, size) == 0 && path[size] == '/' && path[size + 1] != '\0';
 }
 
+bool calve_path_is_hidden(const char *rest) {
+    for (size_t size; *(rest += strspn(rest, "/")); rest += size) {
+        size = strcspn(rest, "/");
+        if ((*rest == '.' || *rest == '_') && !(rest[size] && memchr(rest, '=', size))) return true;
+    }
+    return false;
+}
+
 calve_status calve_path_escape(calve_buf *out, calve_bytes segment, calve_error *err) {
     static const uint8_t digits[] = "0123456789ABCDEF";
     CALVE_TRY(calve_buf_reserve(out, 3 * segment.size, err));

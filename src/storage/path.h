@@ -23,6 +23,9 @@ CALVE_MUST_USE calve_status calve_path_normal(const char **out, calve_arena *are
                                               calve_error *err);
 /* Whether `path` lies strictly below `folder`. Both are in normal form. */
 bool calve_path_is_inside(const char *path, const char *folder);
+/* Whether one of its names starts with a dot or an underscore, as Hadoop hides files, other than a
+ * partition's folder. */
+bool calve_path_is_hidden(const char *rest);
 
 /* Appends one segment, escaped as Java's URLEncoder does it in the name of a partition's folder. */
 CALVE_MUST_USE calve_status calve_path_escape(calve_buf *out, calve_bytes segment, calve_error *err);

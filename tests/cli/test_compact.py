@@ -154,9 +154,8 @@ def test_a_large_file_is_split(calve):
 
 def test_sorting_follows_the_order_given_or_the_tables(calve):
     create(calve, 2)
-    calve.sql(
-        "INSERT INTO db.t VALUES (1, 2, 'b'), (2, NULL, 'a'); INSERT INTO db.t VALUES (3, 2, 'a'), (4, 7, 'c')"
-    )
+    calve.sql("INSERT INTO db.t VALUES (1, 2, 'b'), (2, NULL, 'a')")
+    calve.sql("INSERT INTO db.t VALUES (3, 2, 'a'), (4, 7, 'c')")
 
     def stored(*options):
         one(calve, "compact", "db.t", *options)

@@ -1,5 +1,7 @@
 """The table that the tests of maintenance share: db.t (id, g, s), where g is id % 2 unless a test says so."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -60,3 +62,9 @@ def location(calve):
 
 def files_on_disk(calve):
     return {path for path in calve.warehouse.rglob("*") if path.is_file() and "catalog.db" not in path.name}
+
+
+def metadata_file(calve):
+    with closing(sqlite3.connect(calve.warehouse / "catalog.db")) as catalog:
+        query = "SELECT metadata_location FROM iceberg_tables WHERE table_name = 't'"
+        return Path(catalog.execute(query).fetchone()[0].removeprefix("file:"))
