@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "storage/path.h"
 
@@ -117,4 +118,12 @@ calve_status calve_purge_remove(calve_purge *purge, const char *const *paths, si
         if (env->progress) env->progress(env->self, "deleting files", next, count);
     }
     return CALVE_OK;
+}
+
+calve_status calve_purge_remove_folder(const calve_purge *purge, const char *path, calve_error *err) {
+    const char *reason, *local = calve_path_local(path);
+    CALVE_TRY(calve_purge_check(&reason, purge, path, err));
+    if (reason || !local || rmdir(local) == 0 || errno == ENOTEMPTY || errno == EEXIST || errno == ENOENT)
+        return CALVE_OK;
+    return calve_error_errno(err, errno, "cannot remove the folder %s", path);
 }

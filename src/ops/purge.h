@@ -31,5 +31,8 @@ CALVE_MUST_USE calve_status calve_purge_check(const char **reason, const calve_p
 /* Deletes those that pass the check, and warns of the others. */
 CALVE_MUST_USE calve_status calve_purge_remove(calve_purge *purge, const char *const *paths, size_t count,
                                                calve_error *err);
+/* Removes a local folder if it is empty and passes the check, and otherwise does nothing. */
+CALVE_MUST_USE calve_status calve_purge_remove_folder(const calve_purge *purge, const char *path,
+                                                      calve_error *err);
 
 #endif

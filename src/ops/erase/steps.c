@@ -1,0 +1,153 @@
+/* steps.c: each step is an ordinary verified commit. None records the condition. */
+#include "ops/erase/steps.h"
+
+#include "ops/audit/audit.h"
+#include "ops/edit.h"
+#include "ops/maintain/convert.h"
+#include "ops/maintain/regroup.h"
+
+unsigned calve_erasure_traces_in(const calve_erasure *erasure, int64_t snapshot_id) {
+    const calve_metadata *surveyed = erasure->traces.metadata;
+    const calve_snapshot *snapshot = calve_metadata_snapshot(surveyed, snapshot_id);
+    return snapshot ? erasure->traces.snapshots[snapshot - surveyed->snapshots] : 0;
+}
+
+static bool is_tainted(void *traces, const calve_entry *entry) {
+    const calve_trace *trace = calve_traces_find(traces, entry->path);
+    return trace && trace->is_tainted;
+}
+
+typedef struct {
+    calve_traces *traces;
+    const char *branch;
+    calve_edit edit;
+    calve_plan *plan;
+} rewriting;
+
+/* A file whose matching rows are all dead already retires none, and is rewritten without them. */
+static calve_status rewrite_file(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    rewriting *r = context;
+    calve_open_file file;
+    calve_bitset rows = {0};
+    calve_status st;
+    CALVE_CHECK(calve_plan_open(&file, r->plan, index, err));
+    CALVE_CHECK(calve_bitset_copy(&rows, &calve_traces_find(r->traces, file.entry->path)->matches, err));
+    CALVE_CHECK(calve_live_rows(&rows, &file, err));
+    r->edit.deleted += (int64_t)calve_bitset_count(&rows);
+    st = calve_edit_retire(&r->edit, &file, &rows, err);
+done:
+    calve_bitset_free(&rows);
+    calve_plan_close(&file);
+    return st;
+}
+
+static calve_status choose_tainted(calve_entries *files, rewriting *r, calve_error *err) {
+    const calve_change *change = r->edit.change;
+    size_t kept = 0;
+    CALVE_TRY(calve_view_files(files, NULL, &change->view, change->read, err));
+    for (size_t i = 0; i < files->count; i++) {
+        const calve_entry *entry = files->items[i];
+        if (!is_tainted(r->traces, entry)) continue;
+        if (!calve_traces_find(r->traces, entry->path)->matches.words)
+            return calve_error_set(err, CALVE_NOT_FOUND, "data file %s of branch %s is missing", entry->path,
+                                   r->branch);
+        files->items[kept++] = entry;
+    }
+    files->count = kept;
+    return CALVE_OK;
+}
+
+static calve_status rewrite_data(calve_job *job, void *context, calve_error *err) {
+    rewriting *r = context;
+    calve_entries files = {0};
+    calve_status st;
+    job->branch = r->branch;
+    job->txn->is_patient = true;
+    r->plan = NULL;
+    CALVE_CHECK(calve_edit_begin(&r->edit, job, "erase", NULL, err));
+    calve_change *change = r->edit.change;
+    change->has_condition = true;
+    change->condition = change->isolation.scope = r->traces->condition;
+    CALVE_CHECK(choose_tainted(&files, r, err));
+    CALVE_CHECK(calve_plan_new(&r->plan, &change->view, change->read, r->edit.schema, &files, err));
+    CALVE_CHECK(calve_env_run(change->view.env, "erasing", files.count, rewrite_file, r, err));
+    st = calve_edit_finish(&r->edit, err);
+done:
+    calve_plan_free(r->plan);
+    calve_edit_free(&r->edit);
+    CALVE_VEC_FREE(&files);
+    return st;
+}
+
+static calve_status clean_head(calve_erasure *e, const char *branch, unsigned kind, calve_error *err) {
+    calve_target target = {e->custody.session, e->custody.table->name, branch};
+    calve_upkeep upkeep = {0};
+    calve_outcome outcome;
+    if (kind == CALVE_TRACE_DELETES) {
+        calve_conversion options = {.must_go = is_tainted, .self = &e->traces};
+        CALVE_TRY(calve_convert_deletes(&upkeep, &target, &options, err));
+    } else if (kind == CALVE_TRACE_METADATA) {
+        CALVE_TRY(calve_rewrite_manifests(&upkeep, &target, INT64_MIN, err));
+    } else {
+        CALVE_TRY(calve_session_change(&outcome, target.session, target.table, rewrite_data,
+                                       &(rewriting){&e->traces, branch}, err));
+        e->rows_deleted += outcome.rows_deleted;
+        e->data_files_rewritten += outcome.data_files_removed;
+    }
+    e->commits += !target.session->dry_run;
+    return CALVE_OK;
+}
+
+calve_status calve_erase_from_heads(calve_erasure *e, unsigned kind, calve_error *err) {
+    const calve_metadata *surveyed = e->traces.metadata;
+    calve_table *table = e->custody.table;
+    int64_t commits = e->commits;
+    for (size_t i = 0; i < surveyed->ref_count; i++) {
+        const calve_ref *ref = &surveyed->refs[i];
+        if (!ref->is_tag && (calve_erasure_traces_in(e, ref->snapshot_id) & kind))
+            CALVE_TRY(calve_error_wrap(err, clean_head(e, ref->name, kind, err), "branch %s", ref->name));
+    }
+    if (e->commits == commits) return CALVE_OK;
+    CALVE_TRY(calve_table_reload(table, err));
+    if (table->view.metadata->schema->id != surveyed->schema->id)
+        return calve_error_set(err, CALVE_CONFLICT, "a concurrent commit changed the schema");
+    return calve_traces_survey(&e->traces, &table->view, err);
+}
+
+static calve_status write_updates(json_t *updates, const calve_metadata *base, void *context,
+                                  calve_error *err) {
+    calve_erasure *e = context;
+    for (size_t i = 0; i < base->ref_count; i++) {
+        const calve_ref *ref = &base->refs[i];
+        if (!calve_erasure_traces_in(e, ref->snapshot_id)) continue;
+        if (!ref->is_tag || !calve_map_find(&e->doomed_tags, calve_bytes_of(ref->name)))
+            return calve_error_set(err, CALVE_CONFLICT, "a concurrent commit put such rows on %s", ref->name);
+        CALVE_TRY(calve_update_remove_ref(updates, ref->name, err));
+    }
+    bool *expiring = CALVE_ARENA_NEW(&e->custody.arena, bool, base->snapshot_count);
+    CALVE_TRY(calve_allocated(expiring, err));
+    e->snapshots_expired = e->statistics_removed = 0;
+    for (size_t i = 0; i < base->snapshot_count; i++) {
+        if (!(expiring[i] = calve_erasure_traces_in(e, base->snapshots[i].id) != 0)) continue;
+        CALVE_TRY(calve_update_remove_snapshots(updates, &base->snapshots[i].id, 1, err));
+        e->snapshots_expired++;
+    }
+    if (!e->snapshots_expired) return CALVE_OK;
+    /* Statistics may be carried forward from one snapshot to the next, so even a clean one's may tell. */
+    for (size_t i = 0; i < base->statistics_count; i++)
+        CALVE_TRY(calve_update_remove_statistics(updates, base->statistics[i].snapshot_id, err));
+    e->statistics_removed = (int64_t)base->statistics_count;
+    return calve_audit_forget(updates, base, expiring, err);
+}
+
+calve_status calve_erase_history(calve_erasure *e, calve_error *err) {
+    calve_txn *txn;
+    CALVE_TRY(calve_txn_begin(&txn, e->custody.table, e->custody.session->verify, err));
+    txn->is_patient = true;
+    calve_status st = calve_txn_alter(txn, write_updates, e, err);
+    if (st == CALVE_OK) st = calve_txn_commit(txn, err);
+    e->commits += st == CALVE_OK && e->snapshots_expired;
+    calve_txn_free(txn);
+    return st;
+}
