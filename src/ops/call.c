@@ -10,13 +10,14 @@ typedef enum { OPTIONAL, REQUIRED } presence;
 typedef struct {
     /* Spark's, in Spark's order. Names such as "options.KEY" come last, and are the keys of that map. */
     const char *name;
-    /* The option that gets the value as text, a list's items joined with commas. Or one of the three below,
+    /* The option that gets the value as text, a list's items joined with commas. Or one of the marks below,
      * or NULL if it is not supported. */
     const char *option;
     presence presence;
 } parameter;
 
 static const char TABLE[] = "table", OPERAND[] = "operand", MAP[] = "map";
+static const char DRY_RUN[] = "dry run", ONLY_TRUE[] = "what Calve always does";
 enum { MAX_PARAMETERS = 24, MAX_OPERANDS = 2 };
 
 typedef struct {
@@ -40,6 +41,64 @@ static const procedure_form procedures[] = {
      NULL,
      {{"table", TABLE, REQUIRED}, {"branch", "branch", REQUIRED}, {"to", "to", REQUIRED}}},
     {"register_table", "register", NULL, {{"table", TABLE, REQUIRED}, {"metadata_file", OPERAND, REQUIRED}}},
+    {"rewrite_data_files",
+     "compact",
+     NULL,
+     {{"table", TABLE, REQUIRED},
+      {"strategy", "strategy"},
+      {"sort_order", "sort"},
+      {"options", MAP},
+      {"where", "where"},
+      {"branch", "branch"},
+      {"options.target-file-size-bytes", "target-size"},
+      {"options.min-file-size-bytes", "min-file-size"},
+      {"options.max-file-size-bytes", "max-file-size"},
+      {"options.min-input-files", "min-input-files"},
+      {"options.rewrite-all", "rewrite-all"},
+      {"options.max-file-group-size-bytes", "max-group-size"},
+      {"options.delete-file-threshold", "delete-file-threshold"},
+      {"options.delete-ratio-threshold", "delete-ratio-threshold"},
+      {"options.partial-progress.enabled", "partial-progress"},
+      {"options.partial-progress.max-commits", "max-commits"},
+      {"options.use-starting-sequence-number", ONLY_TRUE},
+      {"options.remove-dangling-deletes", ONLY_TRUE}}},
+    {"rewrite_position_delete_files",
+     "convert-deletes",
+     "positions-only",
+     {{"table", TABLE, REQUIRED},
+      {"options", MAP},
+      {"where", "where"},
+      {"options.rewrite-all", "rewrite-all"}}},
+    {"rewrite_manifests",
+     "rewrite-manifests",
+     NULL,
+     {{"table", TABLE, REQUIRED}, {"use_caching"}, {"spec_id"}}},
+    {"expire_snapshots",
+     "expire",
+     NULL,
+     {{"table", TABLE, REQUIRED},
+      {"older_than", "before"},
+      {"retain_last", "retain-last"},
+      {"max_concurrent_deletes"},
+      {"stream_results"},
+      {"snapshot_ids", "snapshots"},
+      {"clean_expired_metadata"}}},
+    {"remove_orphan_files",
+     "remove-orphans",
+     NULL,
+     {{"table", TABLE, REQUIRED},
+      {"older_than", "before"},
+      {"location", "location"},
+      {"dry_run", DRY_RUN},
+      {"max_concurrent_deletes"}}},
+    {"add_files",
+     "add-files",
+     NULL,
+     {{"table", TABLE, REQUIRED},
+      {"source_table", OPERAND, REQUIRED},
+      {"partition_filter"},
+      {"check_duplicate_files", ONLY_TRUE},
+      {"parallelism"}}},
 };
 
 typedef struct {
@@ -112,11 +171,20 @@ static calve_status bind_all(binding *b, const calve_call_argument *arguments, s
 static calve_status run(calve_report *out, calve_session *session, const binding *b, calve_error *err) {
     const char *operands[MAX_OPERANDS];
     calve_arguments arguments = {.operands = operands};
+    bool was_dry = session->dry_run, is_dry = was_dry;
     if (b->form->always)
         CALVE_TRY(calve_props_set(&arguments.options, b->arena, b->form->always, "true", err));
     for (size_t i = 0; b->form->parameters[i].name; i++) {
         const char *text = b->texts[i], *option = b->form->parameters[i].option;
         if (!text) continue;
+        if (option == DRY_RUN || option == ONLY_TRUE) {
+            bool is_true = strcasecmp(text, "true") == 0;
+            if (!is_true && (option == ONLY_TRUE || strcasecmp(text, "false") != 0))
+                return calve_error_set(err, CALVE_USAGE, "'%s' cannot be '%s'", b->form->parameters[i].name,
+                                       text);
+            is_dry |= is_true && option == DRY_RUN;
+            continue;
+        }
         if (option == TABLE && session->space && !strpbrk(text, "./"))
             CALVE_TRY(
                 calve_allocated(text = calve_arena_printf(b->arena, "%s.%s", session->space, text), err));
@@ -125,7 +193,10 @@ static calve_status run(calve_report *out, calve_session *session, const binding
         else
             CALVE_TRY(calve_props_set(&arguments.options, b->arena, option, text, err));
     }
-    return calve_command_run(out, session, b->form->command, &arguments, err);
+    session->dry_run = is_dry;
+    calve_status st = calve_command_run(out, session, b->form->command, &arguments, err);
+    session->dry_run = was_dry;
+    return st;
 }
 
 calve_status calve_call(calve_report *out, calve_session *session, const char *procedure,

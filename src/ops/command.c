@@ -22,6 +22,11 @@ static const calve_command *const commands[] = {
     &calve_compact_command,
     &calve_convert_deletes_command,
     &calve_rewrite_manifests_command,
+    &calve_expire_command,
+    &calve_remove_orphans_command,
+    &calve_maintain_command,
+    &calve_erase_command,
+    &calve_add_files_command,
 
     &calve_rollback_command,
     &calve_fast_forward_command,

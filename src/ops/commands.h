@@ -20,6 +20,11 @@ extern const calve_command calve_check_command;
 extern const calve_command calve_compact_command;
 extern const calve_command calve_convert_deletes_command;
 extern const calve_command calve_rewrite_manifests_command;
+extern const calve_command calve_expire_command;
+extern const calve_command calve_remove_orphans_command;
+extern const calve_command calve_maintain_command;
+extern const calve_command calve_erase_command;
+extern const calve_command calve_add_files_command;
 
 extern const calve_command calve_rollback_command;
 extern const calve_command calve_fast_forward_command;

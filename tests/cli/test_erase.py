@@ -1,0 +1,205 @@
+"""After erase, no file of the table holds the erased values, however they got there."""
+
+import functools
+import json
+import shutil
+
+import pytest
+from upkeep import (
+    create,
+    data_files,
+    delete_keys,
+    files_on_disk,
+    ids,
+    insert,
+    location,
+    metadata_file,
+    one,
+    upsert,
+)
+
+from peers.residue import residue
+
+# Each is the greatest of its column, so that it is in the bounds too.
+SECRET, SECRET_ID = "zzsecret", 0x7A5A5A5A5A5A
+VALUES = [SECRET.encode(), SECRET_ID.to_bytes(8, "little")]
+ROW = f"({SECRET_ID}, 0, '{SECRET}')"
+ERASE = ["erase", "db.t", "--where", f"s = '{SECRET}'", "--yes"]
+
+
+def left(calve):
+    return residue(calve.warehouse, VALUES)
+
+
+def with_history(calve, version, partition="", properties=""):
+    """The row is masked on main, live on a branch and under a tag, and named by keys and a condition."""
+    create(calve, version, partition, properties)
+    insert(calve, [1, 2])
+    calve.sql(f"INSERT INTO db.t VALUES (3, 1, 'a'), (4, 0, 'b'), (6, 0, 'b'), {ROW}")
+    calve.sql("ALTER TABLE db.t CREATE TAG before; ALTER TABLE db.t CREATE BRANCH b")
+    calve.sql(f"DELETE FROM db.t WHERE s = '{SECRET}' OR id = 4", "--record-condition")
+    if version > 1:
+        upsert(calve, [{"id": SECRET_ID, "g": 0, "s": SECRET}], key="id,g,s")
+        delete_keys(calve, [{"id": SECRET_ID, "g": 0, "s": SECRET}, {"id": 1, "g": 1, "s": "row 1"}])
+    else:
+        calve.sql("DELETE FROM db.t WHERE id = 1")
+    insert(calve, [5])
+
+
+def assert_only_it_is_gone(calve):
+    assert left(calve) == []
+    assert (ids(calve), ids(calve, "db.t VERSION AS OF 'b'")) == ([2, 3, 5, 6], [1, 2, 3, 4, 6])
+
+
+@pytest.mark.parametrize(
+    ("version", "partition", "properties"),
+    [
+        (1, "", ""),
+        (2, "", "'write.parquet.bloom-filter-enabled.column.s'='true'"),
+        (2, "s", "'write.metadata.compression-codec'='gzip'"),
+        (2, "", "'write.format.default'='avro', 'write.metadata.previous-versions-max'='2'"),
+        (3, "", ""),
+        (3, "s", ""),
+    ],
+)
+def test_no_remaining_file_holds_the_values(calve, version, partition, properties):
+    with_history(calve, version, partition, properties)
+    assert {".avro", ".json"} <= {path.suffix for path in left(calve)}
+    assert any("data" in path.parts for path in left(calve))
+    first = calve.column("SELECT snapshot_id FROM db.t.snapshots ORDER BY committed_at LIMIT 1")[0]
+    result = calve.run("--format", "json", *ERASE)
+    receipt = result.json()
+    assert_only_it_is_gone(calve)
+    assert SECRET not in result.stdout + result.stderr
+    assert (receipt["complete"], receipt["tags"], receipt["rows_deleted"]) == (True, ["before"], 1)
+    sizes = [path.stat().st_size for path in files_on_disk(calve)]
+    assert (receipt["files_after"], receipt["bytes_after"]) == (len(sizes), sum(sizes))
+    assert ids(calve, f"db.t VERSION AS OF {first}") == [1, 2]
+
+    after = files_on_disk(calve)
+    again = one(calve, *ERASE[:-1])
+    assert (again["complete"], again["snapshots_expired"], files_on_disk(calve)) == (True, 0, after)
+
+
+def test_the_key_of_an_erased_row_goes_though_the_condition_is_on_another_column(calve):
+    create(calve)
+    calve.sql(f"INSERT INTO db.t VALUES (1, 1, 'a'), (2, 0, 'b'), {ROW}")
+    delete_keys(calve, [{"id": SECRET_ID}, {"id": 1}])
+    assert one(calve, *ERASE)["delete_files_found"] == 1
+    assert (left(calve), ids(calve)) == ([], [2])
+
+
+@pytest.mark.parametrize("where", [f"s = '{SECRET}'", f"s = '{SECRET}' AND g = 0"])
+def test_a_key_that_never_had_a_row_goes_too(calve, where):
+    create(calve)
+    insert(calve, [1, 2])
+    delete_keys(calve, [{"s": SECRET}, {"s": "row 1"}])
+    one(calve, "erase", "db.t", "--where", where, "--yes")
+    assert (left(calve), ids(calve)) == ([], [2])
+
+
+@pytest.mark.parametrize("partition", ["", "s"])
+def test_what_a_delete_and_an_expiry_leave_behind_goes(calve, partition):
+    create(calve, 2, partition)
+    calve.sql(f"INSERT INTO db.t VALUES (1, 1, 'a'), {ROW}")
+    calve.sql(f"DELETE FROM db.t WHERE id = {SECRET_ID}", "--mode", "copy-on-write")
+    calve.run("expire", "db.t", "--older-than", "0s")
+    assert left(calve)
+    one(calve, *ERASE)
+    assert (left(calve), ids(calve)) == ([], [1])
+
+
+@pytest.mark.parametrize("expired", [False, True])
+def test_a_puffin_file_does_not_keep_the_name_of_an_erased_partition(calve, expired):
+    create(calve, 3, "s")
+    calve.sql(f"INSERT INTO db.t VALUES (1, 1, 'a'), (2, 1, 'a'), (3, 1, '{SECRET}'), {ROW}")
+    calve.sql("DELETE FROM db.t WHERE id IN (1, 3)")
+    if expired:
+        calve.sql(f"DELETE FROM db.t WHERE s = '{SECRET}'", "--mode", "copy-on-write")
+        calve.run("rewrite-manifests", "db.t", "--rewrite-all")
+        calve.run("expire", "db.t", "--older-than", "0s")
+    assert ".puffin" in {path.suffix for path in left(calve)}
+    one(calve, *ERASE)
+    assert (left(calve), ids(calve)) == ([], [2])
+
+
+def test_statistics_files_go(calve):
+    with_history(calve, 2)
+    path, statistics = metadata_file(calve), location(calve) / "metadata" / "table.stats"
+    statistics.write_text(SECRET)
+    metadata = json.loads(path.read_text())
+    file = {"snapshot-id": metadata["snapshots"][0]["snapshot-id"], "statistics-path": str(statistics)}
+    metadata["partition-statistics"] = [{**file, "file-size-in-bytes": len(SECRET)}]
+    path.write_text(json.dumps(metadata))
+    assert one(calve, *ERASE)["statistics_files_removed"] == 1
+    assert_only_it_is_gone(calve)
+
+
+def test_it_shows_what_must_go_and_asks_first(calve):
+    with_history(calve, 2)
+    before = files_on_disk(calve)
+    message = calve.fails(*ERASE[:-1])
+    assert all(phrase in message for phrase in ("Tags to drop: before", "Snapshots to expire", "--yes"))
+    foreseen = one(calve, *ERASE[:-1], "--dry-run")
+    assert "--where" in calve.fails("erase", "db.t", "--yes", code=2)
+    assert "no column _pos" in calve.fails("erase", "db.t", "--where", "_pos = 0", "--yes")
+    assert one(calve, "erase", "db.t", "--where", "s = 'absent'")["snapshots_expired"] == 0
+    assert files_on_disk(calve) == before
+    receipt = one(calve, *ERASE)
+    for key in ("rows_found", "rows_deleted", "data_files_rewritten", "snapshots", "tags", "branches"):
+        assert foreseen[key] == receipt[key], key
+
+
+def test_orphans_that_may_hold_the_values_are_listed_and_not_deleted(calve):
+    create(calve)
+    insert(calve, [1])
+    (clean,) = data_files(calve)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    (tainted,) = set(data_files(calve)) - {clean}
+    shutil.copy(clean, clean.with_name("clean.parquet"))
+    shutil.copy(tainted, clean.with_name("copy.parquet"))
+    clean.with_name("half-written.parquet").write_bytes(tainted.read_bytes()[:-20])
+    receipt = one(calve, *ERASE, code=3)
+    assert not receipt["complete"]
+    assert sorted(file["path"] for file in receipt["remaining"]) == list(map(str, left(calve)))
+    calve.run("remove-orphans", "db.t", "--older-than", "0s", "--force")
+    assert (one(calve, *ERASE)["complete"], left(calve)) == (True, [])
+
+
+@pytest.mark.parametrize("point", ["io", "catalog"])
+def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(calve, faulty, tmp_path, point):
+    """The states that a failure can leave come in order, so bisection finds every one of them."""
+    with_history(calve, 2, "s")
+    saved = shutil.copytree(calve.warehouse, tmp_path / "saved")
+    finished = (None, None)
+    checked = set()
+
+    @functools.cache
+    def state_after(nth):
+        shutil.rmtree(calve.warehouse)
+        shutil.copytree(saved, calve.warehouse)
+        result = faulty.with_env(CALVE_FAULT=f"{point}:{nth}").attempt(*ERASE, "--threads", "1")
+        if "injected fault" not in result.stderr:
+            assert result.returncode == 0, result
+            return finished
+        assert result.returncode in (0, 1), result
+        state = (metadata_file(calve).name.partition("-")[0], len(files_on_disk(calve)))
+        if state not in checked:
+            checked.add(state)
+            assert ids(calve) == [2, 3, 5, 6]
+            assert set(ids(calve, "db.t VERSION AS OF 'b'")) - {SECRET_ID} == {1, 2, 3, 4, 6}
+            assert one(calve, *ERASE)["complete"], result
+            assert_only_it_is_gone(calve)
+        return state
+
+    def explore(low, high):
+        if high - low > 1 and state_after(low) != state_after(high):
+            explore(low, (low + high) // 2)
+            explore((low + high) // 2, high)
+
+    assert state_after(1024) == finished
+    explore(1, 1024)
+    versions = sorted({int(version) for version, _ in checked})
+    assert versions == list(range(versions[0], versions[0] + 7)), "a step was never interrupted"
+    if point == "io":
+        assert sum(int(version) == versions[-1] for version, _ in checked) >= 4, "nor was the unlinking"
