@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from bench import tables
+from bench import chart, tables
 from bench.check import check
 from bench.engines import ENGINES, UNSEEN, Engine, calve_command
 from bench.report import Measurement, markdown
@@ -28,6 +28,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     parser.add_argument("--engines", default=",".join(ENGINES), help="default: %(default)s")
     parser.add_argument("--runs", type=int, default=3, help="the best of this many counts; default: 3")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every measurement here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the speed-ups here, as SVG")
     parser.add_argument(
         "--restore",
         type=Path,
@@ -107,6 +108,8 @@ def main() -> int:
             spark_bytes[workload.name] = found["spark"].new_bytes
             SPARK_BYTES.write_text(json.dumps(spark_bytes))
     print(markdown(results, options.engines, spark_bytes))
+    if options.chart:
+        options.chart.write_text(chart.svg(results))
     if options.json:
         plain = {w.name: {name: asdict(m) for name, m in found.items()} for w, found in results.items()}
         options.json.write_text(json.dumps(plain, indent=2) + "\n")
