@@ -4,6 +4,7 @@
 enum { WORTH_A_FILE_BYTES = 8 << 20 };
 
 typedef struct {
+    calve_outlet *outlet;
     pthread_mutex_t lock;
     calve_table_writer *writer;
     calve_column waiting;
@@ -24,6 +25,7 @@ calve_status calve_outlet_new(calve_outlet **out, calve_txn *txn, calve_change *
     *outlet = (calve_outlet){txn, change, count};
     for (size_t i = 0; i < count; i++) {
         pthread_mutex_init(&outlet->lanes[i].lock, NULL);
+        outlet->lanes[i].outlet = outlet;
         outlet->lanes[i].new_rows.keeps_sample = true;
     }
     return CALVE_OK;
@@ -46,9 +48,9 @@ static calve_status write_through(calve_outlet *outlet, lane *l, const calve_col
     return calve_table_writer_write(l->writer, batch, err);
 }
 
-static calve_status write_in_lane(calve_outlet *outlet, lane *l, const calve_column *batch, bool is_new,
-                                  calve_error *err) {
-    if (is_new) CALVE_TRY(calve_tally_add(&l->new_rows, batch, err));
+static calve_status write_in_lane(void *context, const calve_column *batch, calve_error *err) {
+    lane *l = context;
+    calve_outlet *outlet = l->outlet;
     if (l->writer || l == outlet->lanes) return write_through(outlet, l, batch, err);
     if (!l->waiting.type) CALVE_TRY(calve_column_init(&l->waiting, outlet->change->stored, err));
     CALVE_TRY(calve_column_append_range(&l->waiting, batch, 0, batch->length, err));
@@ -64,7 +66,9 @@ calve_status calve_outlet_write(calve_outlet *outlet, const calve_column *batch,
     lane *l = outlet->lanes, *last = l + outlet->lane_count - 1;
     while (l < last && pthread_mutex_trylock(&l->lock) != 0) l++;
     if (l == last) pthread_mutex_lock(&l->lock);
-    calve_status st = write_in_lane(outlet, l, batch, is_new, err);
+    calve_status st = is_new ? calve_tally_add_beside(&l->new_rows, batch, outlet->txn->view.env->pool,
+                                                      write_in_lane, l, err)
+                             : write_in_lane(l, batch, err);
     pthread_mutex_unlock(&l->lock);
     return st;
 }

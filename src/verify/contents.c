@@ -48,12 +48,16 @@ typedef struct {
     CALVE_VEC(item) items;
 } inventory;
 
+static calve_status check_claims(void *context, const calve_column *batch, calve_error *err) {
+    item *it = context;
+    return calve_claims_check(&it->claims, it->change->view.metadata, it->entry, batch, err);
+}
+
 static calve_status tally_batch(void *context, calve_column *batch, unsigned slot, calve_error *err) {
     (void)slot;
     item *it = context;
-    if (!it->touch)
-        CALVE_TRY(calve_claims_check(&it->claims, it->change->view.metadata, it->entry, batch, err));
-    return calve_tally_add(&it->tally, batch, err);
+    if (it->touch) return calve_tally_add(&it->tally, batch, err);
+    return calve_tally_add_beside(&it->tally, batch, it->change->view.env->pool, check_claims, it, err);
 }
 
 static calve_status read_item(void *context, size_t index, unsigned slot, calve_error *err) {

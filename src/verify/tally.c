@@ -35,6 +35,25 @@ done:
     return st;
 }
 
+typedef struct {
+    calve_tally *tally;
+    const calve_column *batch;
+    calve_look_fn other;
+    void *context;
+} pair;
+
+static calve_status run_half(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    const pair *p = context;
+    return index == 0 ? p->other(p->context, p->batch, err) : calve_tally_add(p->tally, p->batch, err);
+}
+
+calve_status calve_tally_add_beside(calve_tally *tally, const calve_column *batch, calve_pool *pool,
+                                    calve_look_fn other, void *context, calve_error *err) {
+    return calve_pool_run(batch->length >= CALVE_BATCH_ROWS ? pool : NULL, 2, run_half,
+                          &(pair){tally, batch, other, context}, err);
+}
+
 calve_status calve_tally_merge(calve_tally *tally, const calve_tally *other, calve_error *err) {
     CALVE_TRY(sample(tally, &other->sample, err));
     tally->count += other->count;
