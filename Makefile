@@ -10,6 +10,7 @@
 #   make servers    S3, REST and PostgreSQL, against real servers on loopback
 #   make lint       formatting, clang-tidy, ruff, mypy and the layer check
 #   make bench      time Calve beside its peers; pass options in BENCH
+#   make bench-s3   only its last part: requests, bytes and times on S3
 #   make peers      install the engines that interop and bench use
 
 CALVE_PEERS ?= $(HOME)/.cache/calve/peers
@@ -35,7 +36,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize interop servers packaging lint bench clean
+.PHONY: all deps python peers demo test sanitize interop servers packaging lint bench bench-s3 clean
 .NOTPARALLEL:
 
 all:
@@ -83,6 +84,11 @@ lint: python
 bench: deps peers all
 	@scripts/deps.sh bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3)
+
+bench-s3: deps all
+	@scripts/peers.sh servers
+	PYTHONPATH=tests $(PYTHON) -m bench.s3 $(BENCH)
 
 clean:
 	rm -rf build build-sanitize build-lint build-wheel

@@ -152,6 +152,7 @@ static calve_status take_keys(void *context, calve_entry_reader *reader, calve_e
 static calve_status read_delete_file(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     calve_key_table *table = context;
+    calve_view_expect(&table->plan->view, &table->deletes, index);
     return calve_read_deletes(&table->plan->view, table->deletes.items[index], table->keys->schema, take_keys,
                               table, err);
 }

@@ -126,6 +126,9 @@ void calve_plan_free(calve_plan *plan) {
 
 calve_status calve_plan_open(calve_open_file *file, const calve_plan *plan, size_t index, calve_error *err) {
     *file = (calve_open_file){plan, &plan->files[index], plan->files[index].entry, .pieces = 1};
+    calve_range next = calve_view_upcoming(&plan->view, index, plan->file_count);
+    for (size_t i = 0; i < next.size; i++)
+        calve_io_expect(plan->view.io, plan->files[next.offset + i].entry->path);
     CALVE_TRY(calve_view_open(&file->datafile, &file->arena, &plan->view, file->entry, plan->schema, err));
     unsigned slots = calve_pool_slots(plan->view.env->pool);
     if (plan->file_count < 2 * slots)

@@ -55,6 +55,7 @@ typedef struct {
 static calve_status load_one(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     loading *load = context;
+    calve_view_expect(load->view, load->deletes, index);
     return calve_read_deletes(load->view, load->deletes->items[index], &calve_position_delete_schema, mark,
                               &load->marking, err);
 }

@@ -124,23 +124,51 @@ done:
     return st;
 }
 
+calve_range calve_view_upcoming(const calve_view *view, size_t index, size_t count) {
+    enum { WINDOW = 16 };
+    size_t slots = calve_pool_slots(view->env->pool); /* so many start at once, and need no announcing */
+    size_t first = index ? index + WINDOW : slots, size = !index ? WINDOW : index >= slots;
+    return (calve_range){first, first < count ? CALVE_MIN(size, count - first) : 0};
+}
+
+void calve_view_expect(const calve_view *view, const calve_entries *files, size_t index) {
+    calve_range next = calve_view_upcoming(view, index, files->count);
+    for (size_t i = 0; i < next.size; i++) calve_io_expect(view->io, files->items[next.offset + i]->path);
+}
+
 typedef struct {
     const calve_view *view;
     const calve_manifest *const *manifests;
     calve_entry_list *lists;
+    size_t count;
 } loading;
+
+static bool has_live_files(const calve_manifest *manifest) {
+    return manifest->files[CALVE_ADDED] != 0 || manifest->files[CALVE_EXISTING] != 0;
+}
+
+static void expect_unless_cached(const calve_view *view, const calve_manifest *manifest) {
+    calve_buf key = {0};
+    calve_error ignored;
+    if (has_live_files(manifest) && manifest_key(&key, view->metadata, manifest, &ignored) == CALVE_OK &&
+        !recall(view->cache, &view->cache->manifests, &key))
+        calve_io_expect(view->io, manifest->path);
+    calve_buf_free(&key);
+}
 
 static calve_status load_one(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     const loading *load = context;
     const calve_manifest *manifest = load->manifests[index];
-    if (manifest->files[CALVE_ADDED] == 0 && manifest->files[CALVE_EXISTING] == 0) return CALVE_OK;
+    calve_range next = calve_view_upcoming(load->view, index, load->count);
+    for (size_t i = 0; i < next.size; i++) expect_unless_cached(load->view, load->manifests[next.offset + i]);
+    if (!has_live_files(manifest)) return CALVE_OK;
     return calve_view_entries(&load->lists[index], load->view, manifest, err);
 }
 
 calve_status calve_view_live(calve_entries *out, const calve_view *view,
                              const calve_manifest *const *manifests, size_t count, calve_error *err) {
-    loading load = {view, manifests, CALVE_NEW(calve_entry_list, count)};
+    loading load = {view, manifests, CALVE_NEW(calve_entry_list, count), count};
     CALVE_TRY(calve_allocated(load.lists, err));
     calve_status st;
     CALVE_CHECK(calve_env_run(view->env, NULL, count, load_one, &load, err));

@@ -34,6 +34,11 @@ CALVE_MUST_USE calve_status calve_view_files(calve_entries *data, calve_entries 
                                              const calve_view *view, const calve_snapshot *snapshot,
                                              calve_error *err);
 
+/* For a loop whose tasks each open a file: which later ones task `index` should announce to storage, so that
+ * an object store has answered by their turn. */
+calve_range calve_view_upcoming(const calve_view *view, size_t index, size_t count);
+void calve_view_expect(const calve_view *view, const calve_entries *files, size_t index);
+
 /* Opens a data file, with the table's name mapping and its identity partition values in the types of
  * `schema`, or a Parquet or Avro delete file. A size that differs from the entry's is a warning, and a row
  * count an error. ORC and encrypted files are refused by name. `arena` must outlive the result. */

@@ -107,6 +107,21 @@ def test_a_small_file_costs_one_request(on_s3, minio, serve):
     assert len(proxy.requests) == 4  # the metadata, the manifest list, a manifest and the data
 
 
+def test_files_are_opened_ahead_of_their_turn_and_only_once(on_s3, minio, serve):
+    lake = on_s3(minio.settings())
+    lake.sql("CREATE TABLE db.t (id INT) PARTITIONED BY (id); INSERT INTO db.t VALUES (1), (2), (3), (4)")
+    together = threading.Barrier(4, timeout=30)
+
+    def wait_for_all_four(request):
+        if request.path.endswith(".parquet"):
+            together.wait()
+        return forward(minio.address, request)
+
+    proxy = serve(wait_for_all_four)
+    assert on_s3(minio.settings(proxy.address)).column(IDS, "--threads", 1) == [1, 2, 3, 4]
+    assert len(proxy.requests) == 3 + 4
+
+
 @pytest.mark.parametrize("landed", [True, False])
 def test_a_lost_answer_to_a_conditional_put_commits_once(configured, minio, serve, folder, landed):
     lost = []
@@ -134,7 +149,8 @@ def test_the_bucket_can_be_in_the_hosts_name(on_s3, minio, serve, switch):
     endpoint = minio.address.replace("127.0.0.1", "localhost")
     settings = minio.settings(endpoint) | {"s3.proxy-uri": proxy.address}
     del settings["s3.path-style-access"]
-    assert on_s3(settings | switch).column(f"{CREATE}; {IDS}")[-3:] == [1, 2, 3]
+    on_s3(settings | switch).sql(CREATE)
+    assert on_s3(settings | switch).column(IDS) == [1, 2, 3]
     assert {request.headers["host"] for request in proxy.requests} == {
         endpoint.replace("http://", f"{BUCKET}.")
     }
