@@ -1,4 +1,4 @@
-"""Counts requests and bytes on S3, and times Calve beside PyIceberg and DuckDB with a delay on each request."""
+"""Counts requests and bytes on S3, and times Calve beside its peers with a delay on each request."""
 
 import argparse
 import os

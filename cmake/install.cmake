@@ -28,6 +28,6 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Reads, changes, checks and maintains Icebe
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libedit2, tzdata")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, libcurl4, libedit2, libexpat1, libpq5, libssl3, tzdata")
 set(CPACK_STRIP_FILES ON)
 include(CPack)

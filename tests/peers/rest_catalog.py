@@ -20,7 +20,9 @@ def rest_catalog(warehouse: Path, on_s3: Mapping[str, str] | None = None) -> Ite
     class_path = os.pathsep.join(map(str, [PEERS / "rest" / "*", jar(SQLITE_DRIVER), *hadoop]))
     classes = compiled(Path(__file__).parent / "rest", class_path)
     if on_s3:
-        class_path += "".join(f"{os.pathsep}{jar(name)}" for name in ("iceberg-aws-1.12.0", "failsafe-3.3.2", AWS_BUNDLE))
+        class_path += "".join(
+            f"{os.pathsep}{jar(name)}" for name in ("iceberg-aws-1.12.0", "failsafe-3.3.2", AWS_BUNDLE)
+        )
     warehouse.mkdir(parents=True, exist_ok=True)
     command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{classes}{os.pathsep}{class_path}"]
     command += ["org.apache.iceberg.rest.RestServer", str(warehouse)]

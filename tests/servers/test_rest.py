@@ -90,8 +90,8 @@ def test_a_table_made_from_a_query_keeps_its_nested_columns_and_layout(
 ):
     lake.write_jsonl("rows.jsonl", [{"a": {"x": 1, "y": [2]}, "id": 5}])
     lake.sql(
-        f"CREATE TABLE {space}.inner.u PARTITIONED BY (bucket(4, id)) TBLPROPERTIES ('format-version' = '{version}') "
-        "AS SELECT * FROM './rows.jsonl'"
+        f"CREATE TABLE {space}.inner.u PARTITIONED BY (bucket(4, id)) "
+        f"TBLPROPERTIES ('format-version' = '{version}') AS SELECT * FROM './rows.jsonl'"
     )
     made = RestCatalog("other", uri=rest, **minio.settings()).load_table((space, "inner", "u"))
     assert made.format_version == version and str(made.spec().fields[0].transform) == "bucket[4]"
@@ -256,10 +256,10 @@ def test_a_refused_commit_leaves_no_file(through, table, rest, minio, serve, spa
 
 
 @pytest.mark.parametrize(
-    ("rival", "code", "left"),
-    [("INSERT INTO {} VALUES (9)", 0, [1, 3, 9]), ("UPDATE {} SET id = 7 WHERE id = 2", 4, [1, 3, 7])],
+    ("rival", "left"),
+    [("INSERT INTO {} VALUES (9)", [1, 3, 9]), ("UPDATE {} SET id = 7 WHERE id = 2", [1, 3, 7])],
 )
-def test_a_conflict_is_validated_and_retried(through, lake, table, rest, serve, rival, code, left):
+def test_a_conflict_is_validated_and_retried(through, lake, table, rest, serve, rival, left):
     rivals = [rival.format(table)]
 
     def overtake(request):
@@ -267,7 +267,7 @@ def test_a_conflict_is_validated_and_retried(through, lake, table, rest, serve, 
             lake.sql(rivals.pop())
         return forward(rest, request)
 
-    through(serve(overtake).address).run("sql", f"DELETE FROM {table} WHERE id = 2", code=code)
+    through(serve(overtake).address).run("sql", f"DELETE FROM {table} WHERE id = 2")
     assert ids(lake, table) == left
 
 
@@ -348,7 +348,7 @@ def test_a_tables_own_token_is_used_for_its_commit(through, table, rest, serve):
         ({"config": {"s3.remote-signing-enabled": "true"}}, "remote signing"),
         ({"remote-signing-config": {}}, "remote signing"),
         ({"config": {"scan-planning-mode": "server"}}, "scan-planning-mode"),
-        ({"metadata": {"format-version": 9}}, "version"),
+        ({"metadata": {"format-version": 9}}, "v9 is not supported"),
     ],
 )
 def test_what_a_table_needs_and_calve_lacks_is_refused_by_name(through, table, rest, serve, members, words):

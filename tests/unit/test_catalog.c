@@ -166,7 +166,9 @@ TEST(whichever_call_fails_the_status_tells_whether_the_commit_landed) {
             if (st != CALVE_COMMIT_UNKNOWN)
                 assert_int_equal(st == CALVE_OK, strcmp(property(table, "attempt"), value) == 0);
         }
-        assert_true(nth > 1);
+        /* A REST catalog's server writes the metadata file, so a commit there uses no storage. */
+        bool is_rest = strncmp(calve_props_get(&settings, "uri", ""), "http", 4) == 0;
+        assert_int_equal(nth > 1, !is_rest || strcmp(points[i], "io") != 0);
     }
 }
 
@@ -175,7 +177,7 @@ TEST(the_log_is_trimmed_and_a_writer_whose_base_was_retired_still_loses) {
     CHECK_OK(catalogs_set(table, "write.metadata.delete-after-commit.enabled", "true", &test_error));
     CHECK_OK(catalogs_set(table, "write.metadata.previous-versions-max", "2", &test_error));
     CHECK_OK(catalogs_set(table, "write.metadata.compression-codec", "gzip", &test_error));
-    CHECK_OK(catalogs_set(table, "a", "1", &test_error));
+    CHECK_OK(append(table, calve_env_now_ms(&env) / 1000 - 1));
     const calve_metadata *head = open_table("t")->view.metadata;
     assert_int_equal(head->metadata_log_count, 2);
     assert_non_null(strstr(head->path, ".gz.metadata.json"));

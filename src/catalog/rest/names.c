@@ -68,6 +68,15 @@ static calve_status ensure_namespace_of(calve_catalog *self, const char *name, c
     return st == CALVE_EXISTS ? CALVE_OK : st == CALVE_COMMIT_UNKNOWN ? CALVE_IO : st;
 }
 
+calve_status calve_rest_provide_namespace(calve_catalog *self, const char *name, calve_error *err) {
+    calve_rest_call call = {"GET"};
+    calve_status st = calve_rest_begin(&call, self, calve_rest_namespace_of(name), err);
+    if (st == CALVE_OK && calve_rest_send(&call, client_of(self), err) == CALVE_NOT_FOUND)
+        st = ensure_namespace_of(self, name, err);
+    calve_rest_call_free(&call);
+    return st;
+}
+
 calve_status calve_rest_ask_in_namespace(calve_rest_call *call, calve_catalog *self, const char *name,
                                          calve_error *err) {
     calve_status st = calve_rest_ask(call, self, "table", name, err);

@@ -27,6 +27,10 @@ CALVE_MUST_USE calve_status calve_rest_ask(calve_rest_call *call, calve_catalog 
 CALVE_MUST_USE calve_status calve_rest_ask_in_namespace(calve_rest_call *call, calve_catalog *self,
                                                         const char *name, calve_error *err);
 
+/* Creates the namespace of the table `name` if the server says that it is absent. */
+CALVE_MUST_USE calve_status calve_rest_provide_namespace(calve_catalog *self, const char *name,
+                                                         calve_error *err);
+
 calve_bytes calve_rest_namespace_of(const char *name);
 /* Stores the TableIdentifier of `name`. */
 CALVE_MUST_USE calve_status calve_rest_put_identifier(json_t *object, const char *key, const char *name,

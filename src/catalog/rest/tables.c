@@ -104,8 +104,9 @@ static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *
     calve_status st;
     CALVE_CHECK(write_commit(&call.body, catalog, name, base, next, updates, err));
     CALVE_CHECK(calve_rest_begin_table(&call, self, name, err));
-    st = base ? calve_rest_ask(&call, self, "table", name, err)
-              : calve_rest_ask_in_namespace(&call, self, name, err);
+    /* Some servers stage a table without its namespace, and then fail the commit with a 500. */
+    if (!base) CALVE_CHECK(calve_rest_provide_namespace(self, name, err));
+    st = calve_rest_ask(&call, self, "table", name, err);
     if (base && st == CALVE_EXISTS)
         st = calve_error_set(err, CALVE_CONFLICT, "table %s was changed by another writer", name);
     if (st == CALVE_OK && calve_fault("catalog-lost-answer"))
