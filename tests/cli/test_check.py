@@ -16,7 +16,8 @@ CREATE TABLE db.t (id BIGINT, region STRING, price DECIMAL(9, 2), at TIMESTAMP, 
   TBLPROPERTIES ('write.delete.mode' = 'merge-on-read');
 INSERT INTO db.t VALUES
   (1, 'eu', 5, TIMESTAMP '2020-01-01', named_struct('x', 1)), (2, 'us', -1, NULL, named_struct('x', 1)),
-  (2, 'eu', 200, NULL, NULL), (3, NULL, NULL, NULL, NULL), (3, NULL, 7, NULL, NULL), (1, 'mars', -9, NULL, NULL);
+  (2, 'eu', 200, NULL, NULL), (3, NULL, NULL, NULL, NULL), (3, NULL, 7, NULL, NULL),
+  (1, 'mars', -9, NULL, NULL);
 DELETE FROM db.t WHERE region = 'mars'
 """
 

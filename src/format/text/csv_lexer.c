@@ -12,30 +12,32 @@ static inline bool ends_cell(uint8_t byte, uint8_t delimiter) {
     return byte == delimiter || byte == '\n' || byte == '\r';
 }
 
+enum { WINDOW = 64 };
+static_assert((int)WINDOW <= (int)CALVE_BUF_SLACK, "a window may start at the end of the text");
+
+/* A bit for each byte of a window that ends an unquoted cell. */
+static inline uint64_t find_ends(const uint8_t *at, uint8_t delimiter) {
+    uint64_t flags = 0;
 #ifdef __SSE2__
-static inline uint8_t *find_cell_end(uint8_t *at, uint8_t delimiter) {
-    for (;; at += 16) {
-        __m128i bytes = _mm_loadu_si128((const void *)at);
+    for (int i = 0; i < WINDOW; i += 16) {
+        __m128i bytes = _mm_loadu_si128((const void *)(at + i));
         __m128i ends = _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')),
                                     _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-        int flags =
-            _mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter))));
-        if (flags) return at + __builtin_ctz((unsigned)flags);
+        ends = _mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8((char)delimiter)));
+        flags |= (uint64_t)_mm_movemask_epi8(ends) << i;
     }
-}
 #else
-/* Of the flags below, the lowest is always right. */
-static inline uint8_t *find_cell_end(uint8_t *at, uint8_t delimiter) {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    for (;; at += 8) {
-        uint64_t word = calve_load_le64(at);
-        uint64_t flags = (((word ^ ones * delimiter) - ones) | ((word ^ ones * '\n') - ones) |
-                          ((word ^ ones * '\r') - ones)) &
-                         ~word & ones * 0x80;
-        if (flags) return at + __builtin_ctzll(flags) / 8;
+    const uint64_t ones = UINT64_C(0x0101010101010101), low = ones * 0x7F;
+    for (int i = 0; i < WINDOW; i += 8) {
+        uint64_t word = calve_load_le64(at + i), rest = word & low;
+        uint64_t differs = (((rest ^ ones * delimiter) + low) & ((rest ^ ones * '\n') + low) &
+                            ((rest ^ ones * '\r') + low)) |
+                           word;
+        flags |= ((~differs & ~low) * UINT64_C(0x0002040810204081)) >> 56 << i; /* gathers the high bits */
     }
-}
 #endif
+    return flags;
+}
 
 static inline bool is_padding(uint8_t byte, const calve_csv_dialect *dialect) {
     return (byte == ' ' || byte == '\t') && byte != dialect->delimiter;
@@ -72,7 +74,7 @@ static calve_status take_unusual(calve_csv_cell *cell, calve_csv_lexer *lexer, c
     while (dialect->trim && is_padding(*lexer->at, dialect)) lexer->at++;
     if (dialect->quote && *lexer->at == dialect->quote) return take_quoted(cell, lexer, err);
     uint8_t *start = lexer->at;
-    lexer->at = find_cell_end(start, dialect->delimiter);
+    while (!ends_cell(*lexer->at, dialect->delimiter)) lexer->at++;
     calve_bytes text = {start, (size_t)(lexer->at - start)};
     if (dialect->trim) text = calve_text_trim(text);
     bool is_formula = dialect->quote == '"' && text.size > 2 && memcmp(text.data, "=\"", 2) == 0 &&
@@ -90,18 +92,23 @@ calve_status calve_csv_record(calve_csv_cell *cells, size_t *count, size_t capac
                               calve_error *err) {
     const calve_csv_dialect dialect = lexer->dialect;
     uint8_t *at = lexer->at;
+    uint8_t *window = at;
+    uint64_t ends = find_ends(window, dialect.delimiter); /* those in the window from `at` on */
     size_t counted = 0;
     for (size_t i = 0;; i++, at++) {
         calve_csv_cell extra, *cell = i < capacity ? &cells[i] : &extra;
         if (__builtin_expect(*at == dialect.quote || *at == '=' || dialect.trim, 0)) {
             lexer->at = at;
             CALVE_TRY(take_unusual(cell, lexer, err));
-            at = lexer->at;
+            window = at = lexer->at;
+            ends = find_ends(window, dialect.delimiter);
         } else {
-            uint8_t *end = find_cell_end(at, dialect.delimiter);
+            while (!ends) ends = find_ends(window += WINDOW, dialect.delimiter);
+            uint8_t *end = window + __builtin_ctzll(ends);
             *cell = (calve_csv_cell){at, (uint32_t)(end - at)};
             at = end;
         }
+        ends &= ends - 1;
         if (i < capacity || !calve_csv_is_blank(cell)) counted = i + 1;
         if (*at == '\n' || *at == '\r') break;
     }

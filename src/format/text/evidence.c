@@ -98,6 +98,7 @@ void calve_evidence_note_string(calve_evidence *e, calve_bytes text, const calve
     static const char *const FLOATS[] = {"NaN", "Infinity", "-Infinity"};
     calve_stamp stamp;
     if (e->saw & CALVE_SAW_TEXT) return;
+    if (text.size == 10 && text.data[4] == '-' && calve_evidence_note_plain(e, text)) return;
     if (calve_stamp_scan(&stamp, text) && stamp.year_at >= 0 && note_stamp(e, &stamp, given->orders)) return;
     for (size_t i = 0; i < CALVE_COUNT(FLOATS); i++) {
         if (!calve_bytes_equal(text, calve_bytes_of(FLOATS[i]))) continue;

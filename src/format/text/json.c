@@ -119,6 +119,10 @@ static calve_status settle(const calve_type **out, calve_text_file *file, calve_
         json->columns[field - schema->fields].is_key =
             calve_text_match(file->settings.keys, calve_bytes_of(field->name));
     }
+    for (size_t i = 0; i < schema->field_count; i++) {
+        calve_bytes name = calve_bytes_of(schema->fields[i].name);
+        if (calve_json_is_plain(name)) json->columns[i].plain_name = name;
+    }
     if (!schema->field_count) json->columns = NULL;
     return CALVE_OK;
 }

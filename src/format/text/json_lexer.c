@@ -82,21 +82,21 @@ static inline bool take_word(calve_json_lexer *lexer, const char *word) {
     return true;
 }
 
-static inline bool take_digits(calve_json_lexer *lexer) {
-    const uint8_t *first = lexer->at;
-    while (calve_is_digit(*lexer->at)) lexer->at++;
-    return lexer->at > first;
+/* NULL if there is none. */
+static inline uint8_t *skip_digits(uint8_t *at) {
+    if (!calve_is_digit(*at)) return NULL;
+    while (calve_is_digit(*++at)) continue;
+    return at;
 }
 
-static bool take_number(calve_json_lexer *lexer) {
-    lexer->at += *lexer->at == '-';
-    if (!calve_is_digit(*lexer->at)) return take_word(lexer, "Infinity") || take_word(lexer, "NaN");
-    if (*lexer->at == '0' && calve_is_digit(lexer->at[1])) return false;
-    take_digits(lexer);
-    if (take_word(lexer, ".") && !take_digits(lexer)) return false;
-    if ((*lexer->at | 0x20) != 'e') return true;
-    lexer->at += 1 + (lexer->at[1] == '+' || lexer->at[1] == '-');
-    return take_digits(lexer);
+static inline bool take_number(calve_json_lexer *lexer) {
+    uint8_t *at = lexer->at += *lexer->at == '-';
+    if (*at == '0' && calve_is_digit(at[1])) return false;
+    if (!(at = skip_digits(at))) return take_word(lexer, "Infinity") || take_word(lexer, "NaN");
+    if (*at == '.' && !(at = skip_digits(at + 1))) return false;
+    if ((*at | 0x20) == 'e' && !(at = skip_digits(at + 1 + (at[1] == '+' || at[1] == '-')))) return false;
+    lexer->at = at;
+    return true;
 }
 
 static inline calve_status take_value(calve_json_token *out, calve_json_lexer *lexer, bool unescape,

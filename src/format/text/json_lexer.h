@@ -46,6 +46,24 @@ CALVE_MUST_USE calve_status calve_json_value(calve_json_token *out, calve_json_l
  * `*found` to false after taking the closing bracket. */
 CALVE_MUST_USE calve_status calve_json_item(bool *found, calve_bytes *key, calve_json_lexer *lexer,
                                             size_t index, calve_error *err);
+/* Whether a key is written without escapes. */
+static inline bool calve_json_is_plain(calve_bytes key) {
+    for (size_t i = 0; i < key.size; i++)
+        if (key.data[i] < ' ' || key.data[i] == '"' || key.data[i] == '\\') return false;
+    return true;
+}
+/* The same as calve_json_item() for a later member, if it has this plain key. Rows mostly repeat their keys,
+ * and one comparison costs less than lexing. */
+static inline bool calve_json_take_key(calve_json_lexer *lexer, calve_bytes key) {
+    uint8_t *at = lexer->at;
+    if (*at++ != ',') return false;
+    at += *at == ' ';
+    if (*at++ != '"' || lexer->end - at < (ptrdiff_t)key.size + 2 || at[key.size] != '"' ||
+        at[key.size + 1] != ':' || memcmp(at, key.data, key.size) != 0)
+        return false;
+    lexer->at = at + key.size + 2;
+    return true;
+}
 /* Takes the rest of the value that `token` starts, changing nothing, and makes its text the whole of it. */
 CALVE_MUST_USE calve_status calve_json_finish(calve_json_token *token, calve_json_lexer *lexer,
                                               calve_error *err);

@@ -44,6 +44,7 @@ static calve_status add_member(calve_shape **out, calve_shape *shape, calve_byte
     CALVE_TRY(calve_map_add(&entry, &shape->members, key, err));
     CALVE_TRY(calve_allocated(*out = entry->value = CALVE_NEW(calve_shape, 1), err));
     (*out)->first = offset;
+    (*out)->has_plain_key = calve_json_is_plain(key);
     return CALVE_OK;
 }
 
@@ -156,6 +157,11 @@ calve_status calve_shape_note_row(calve_shape *rows, calve_json_lexer *lexer, co
         calve_bytes key;
         calve_shape *column;
         size_t known = rows->members.entries.count;
+        if (i && i < known && (column = rows->members.entries.items[i].value)->has_plain_key &&
+            calve_json_take_key(lexer, rows->members.entries.items[i].key)) {
+            CALVE_TRY(note(column, &s, err));
+            continue;
+        }
         CALVE_TRY(calve_json_item(&found, &key, lexer, i, err));
         if (!found) return CALVE_OK;
         CALVE_TRY(column_member(&column, rows, key, i, calve_chunk_offset(chunk, key.data), err));

@@ -12,6 +12,7 @@ typedef struct calve_shape {
     unsigned kinds; /* a bit for each calve_json_kind */
     uint64_t first; /* the offset at which its key was first seen, which orders the fields */
     bool is_typed;  /* a column whose type is known, and so is not looked into */
+    bool has_plain_key;
     calve_evidence evidence;
     calve_map members;           /* of objects, to shapes */
     struct calve_shape *element; /* of arrays */

@@ -24,11 +24,13 @@ static calve_status mismatch(const calve_type *type, calve_json_kind kind, calve
     return calve_error_set(err, CALVE_INVALID, "%s is not a valid %s", NAMES[kind], CALVE_TYPE_NAME(type));
 }
 
-static calve_status append_scalar(calve_column *column, calve_json_token token, calve_reading reading,
-                                  calve_error *err) {
+CALVE_SPECIALISED calve_status append_scalar(calve_column *column, calve_json_token token,
+                                             const calve_reading *given, calve_error *err) {
     const calve_type *type = column->type;
     if (type->kind == CALVE_STRING) {
-        CALVE_TRY(calve_buf_append(&column->values, token.text.data, token.text.size, err));
+        uint8_t *to = calve_buf_claim(&column->values, token.text.size, err);
+        if (!to) return CALVE_NO_MEMORY;
+        calve_copy_with_slack(to, token.text.data, token.text.size);
         return end_at(column, column->values.size, err);
     }
     bool is_numeric = type->kind >= CALVE_INT && type->kind <= CALVE_DECIMAL;
@@ -37,36 +39,52 @@ static calve_status append_scalar(calve_column *column, calve_json_token token, 
         return mismatch(type, token.kind, err);
     /* A string may come from a spreadsheet, but "1.250" is also how decimals are printed. */
 
-    if (token.kind == CALVE_JSON_NUMBER || (!reading.mark_was_given && type->kind > CALVE_LONG &&
-                                            !memchr(token.text.data, ',', token.text.size)))
-        reading.marks = CALVE_DECIMAL_POINT;
+    bool point =
+        token.kind == CALVE_JSON_NUMBER || (is_numeric && !given->mark_was_given && type->kind > CALVE_LONG &&
+                                            !memchr(token.text.data, ',', token.text.size));
     CALVE_TRY(calve_buf_reserve(&column->values, sizeof(calve_int128), err));
-    if (!calve_cell_store_plain(column->values.data, column->length, type->kind, type, token.text,
-                                reading.marks == CALVE_DECIMAL_POINT))
+    if (!calve_cell_store_plain(column->values.data, column->length, type->kind, type, token.text, point)) {
+        calve_reading reading = *given;
+        if (point) reading.marks = CALVE_DECIMAL_POINT;
         return calve_cell_append(column, token.text, &reading, err);
+    }
     column->values.size += calve_type_width(type);
     return add_row(column, err);
 }
 
 /* Members tend to come in the order of the fields. */
 static const calve_field *find_member(const calve_type *type, calve_bytes key, size_t likely) {
-    for (size_t i = likely; i < type->field_count; i++)
-        if (calve_bytes_equal(key, calve_bytes_of(type->fields[i].name))) return &type->fields[i];
+    for (const calve_field *field = type->fields + likely; field < type->fields + type->field_count;
+         field++) {
+        size_t same = 0;
+        while (same < key.size && field->name[same] && (uint8_t)field->name[same] == key.data[same]) same++;
+        if (same == key.size && !field->name[same]) return field;
+    }
     return calve_text_match(type, key);
+}
+
+/* NULL at the end of the object. */
+static calve_status next_member(const calve_field **out, calve_json_lexer *lexer, const calve_type *type,
+                                size_t index, size_t likely, calve_error *err) {
+    bool found;
+    calve_bytes key;
+    *out = NULL;
+    CALVE_TRY(calve_json_item(&found, &key, lexer, index, err));
+    if (!found || (*out = find_member(type, key, likely))) return CALVE_OK;
+    return calve_error_set(err, CALVE_INVALID, "there is no field for the key '%.*s'", CALVE_BYTES_ARG(key));
 }
 
 static calve_status append_struct(calve_column *column, calve_json_reader *r, calve_error *err) {
     const calve_type *type = column->type;
     const calve_json_column *columns = r->lexer.depth == 1 ? r->columns : NULL;
     for (size_t i = 0, likely = 0;; i++) {
-        bool found;
-        calve_bytes key;
-        CALVE_TRY(calve_json_item(&found, &key, &r->lexer, i, err));
-        if (!found) break;
-        const calve_field *field = find_member(type, key, likely);
-        if (!field)
-            return calve_error_set(err, CALVE_INVALID, "there is no field for the key '%.*s'",
-                                   CALVE_BYTES_ARG(key));
+        const calve_field *field;
+        if (columns && i && likely < type->field_count && columns[likely].plain_name.size &&
+            calve_json_take_key(&r->lexer, columns[likely].plain_name))
+            field = &type->fields[likely];
+        else
+            CALVE_TRY(next_member(&field, &r->lexer, type, i, likely, err));
+        if (!field) break;
         likely = (size_t)(field - type->fields) + 1;
         calve_column *child = &column->children[likely - 1];
         if (columns)
@@ -113,7 +131,7 @@ static calve_status append_entries(calve_column *column, calve_map *seen, calve_
             return calve_error_set(err, CALVE_INVALID, "the key '%.*s' comes twice in one object",
                                    CALVE_BYTES_ARG(key.text));
         CALVE_TRY(calve_type_is_nested(keys->type) ? calve_json_append_text(keys, key.text, r->settings, err)
-                                                   : append_scalar(keys, key, r->reading, err));
+                                                   : append_scalar(keys, key, &r->reading, err));
         CALVE_TRY(calve_json_append(&column->children[1], r, err));
     }
 }
@@ -127,8 +145,8 @@ calve_status calve_json_append(calve_column *column, calve_json_reader *r, calve
         return calve_column_append_nulls(column, 1, err);
     if (kind == CALVE_VARIANT) return calve_json_append_variant(column, token, &r->lexer, err);
     if (!calve_type_is_nested(column->type)) {
-        CALVE_TRY(calve_json_finish(&token, &r->lexer, err));
-        return append_scalar(column, token, r->reading, err);
+        if (token.kind >= CALVE_JSON_ARRAY) CALVE_TRY(calve_json_finish(&token, &r->lexer, err));
+        return append_scalar(column, token, &r->reading, err);
     }
     if (token.kind != (kind == CALVE_LIST ? CALVE_JSON_ARRAY : CALVE_JSON_OBJECT))
         return mismatch(column->type, token.kind, err);

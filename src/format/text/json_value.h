@@ -8,6 +8,7 @@
 typedef struct calve_json_column {
     unsigned orders_out; /* of dates, by the column's own values */
     bool is_key;
+    calve_bytes plain_name; /* empty if it needs escapes */
 } calve_json_column;
 
 typedef struct calve_json_reader {
