@@ -72,7 +72,7 @@ def _properties(rng: Random, share: float) -> list[str]:
 
 
 def create(rng: Random, model: Model) -> Step:
-    model.version, model.last_column_id = rng.choice([2, 3]), ID
+    model.version, model.last_column_id = rng.choice([1, 2, 2, 2, 3, 3, 3][model.with_spark :]), ID
     model.columns = [Column(ID, "id", rng.choice(["INT", "BIGINT"]), [], required=rng.random() < 0.3)]
     model.columns += [_new_column(rng, model) for _ in range(rng.randint(1, 4))]
     for _ in range(rng.choice([0, 0, 1, 1, 2])):
@@ -89,9 +89,11 @@ def set_properties(rng: Random, _: Model) -> Step | None:
     return _alter(f"SET TBLPROPERTIES ({', '.join(chosen)})") if chosen else None
 
 
-def upgrade(_: Random, model: Model) -> Step | None:
-    was, model.version = model.version, 3
-    return _alter("SET TBLPROPERTIES ('format-version'='3')") if was == 2 else None
+def upgrade(rng: Random, model: Model) -> Step | None:
+    if model.version == 3:
+        return None
+    model.version = rng.randint(model.version + 1, 3)
+    return _alter(f"SET TBLPROPERTIES ('format-version'='{model.version}')")
 
 
 def add_column(rng: Random, model: Model) -> Step | None:
@@ -106,15 +108,19 @@ def add_column(rng: Random, model: Model) -> Step | None:
 
 
 def drop_column(rng: Random, model: Model) -> Step | None:
-    needed = {ID} | model.laid_out_by | (model.keyed_by if model.with_spark else set())
+    """It prefers a column that old files still depend on, as a key or a partition's source."""
+    once_used = model.keyed_by | model.laid_out_by
+    needed = {ID, *(term.source for term in model.spec)} | (once_used if model.with_spark else set())
     needed = {step.id for path in model.paths() if path.leaf.id in needed for step in path.steps}
     paths = [path for path in model.paths() if path.leaf.id not in needed and len(_siblings(model, path)) > 1]
     if not paths:
         return None
-    path = rng.choice([path for path in paths if path.leaf.id in model.keyed_by] or paths)
+    path = rng.choice([path for path in paths if path.leaf.id in once_used] or paths)
     _siblings(model, path).remove(path.leaf)
     model.free_names.append(path.leaf.name)
-    return _alter(f"DROP COLUMN {path.name}")
+    step = _alter(f"DROP COLUMN {path.name}")
+    step.refusal = "cannot drop" if model.laid_out_by else None
+    return step
 
 
 def rename_column(rng: Random, model: Model) -> Step | None:
@@ -195,4 +201,5 @@ def rollback(rng: Random, model: Model) -> Step | None:
     if not ancestors:
         return None
     to = rng.choice(ancestors)
+    model.rolled_back_to.add(to.id)
     return _move(Step(["rollback", TABLE, "--to", to.id]), model, "main", to)

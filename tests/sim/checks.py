@@ -1,6 +1,7 @@
 """Holds the table to the model. A difference is an AssertionError."""
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from random import Random
 
 from peers.command import Calve, Row
@@ -115,3 +116,26 @@ def check_past(calve: Calve, model: Model) -> None:
     queries = [f"SELECT * FROM {TABLE} VERSION AS OF {snapshot.id}" for snapshot in snapshots]
     for snapshot, rows in zip(snapshots, query_all(calve, queries) if queries else [], strict=True):
         assert_same_rows(rows, snapshot.spelled)
+
+
+def check_changes(calve: Calve, model: Model) -> None:
+    """Replaying the changelog, commit by commit, removes only rows that are there and ends at the table."""
+    commits = defaultdict(list)
+    for row in calve.rows("changes", TABLE):
+        kind, ordinal, _ = row.pop("_change_type"), row.pop("_change_ordinal"), row.pop("_commit_snapshot_id")
+        commits[ordinal].append((kind in ("INSERT", "UPDATE_AFTER"), row_text(row)))
+    rows = Counter[str]()
+    for ordinal in sorted(commits):
+        for adds, text in sorted(commits[ordinal]):
+            rows[text] += 1 if adds else -1
+            require(rows[text] >= 0, f"change {ordinal} removes {text}, which is not there")
+    assert_same_rows(map(json.loads, rows.elements()), model.spelled(model.refs["main"].records))
+
+
+def check_audit(calve: Calve, model: Model) -> None:
+    """A rollback looks just like a commit that was overwritten, so the audit rightly suspects it."""
+    result = calve.attempt("audit", TABLE, "--format", "json")
+    require(result.returncode in (0, 3), str(result))
+    findings = result.json()["findings"]
+    others = [f for f in findings if f["grade"] != "suspect" or f["snapshot_id"] not in model.rolled_back_to]
+    require(not others and bool(findings) == bool(result.returncode), f"the audit is not clean: {others}")

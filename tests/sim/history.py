@@ -16,7 +16,7 @@ from peers.command import Calve
 from peers.java import Spark
 from peers.spelling import assert_same_rows
 from sim import alterations, changes, upkeep
-from sim.checks import check_counts, check_past, check_table, require
+from sim.checks import check_audit, check_changes, check_counts, check_past, check_table, require
 from sim.model import Model
 from sim.step import Step, table_at
 
@@ -35,7 +35,7 @@ ALTERATIONS: dict[Callable[[Random, Model], Step | None], float] = {
     alterations.set_properties: 4,
     alterations.upgrade: 3,
     alterations.add_column: 3,
-    alterations.drop_column: 3,
+    alterations.drop_column: 4,
     alterations.rename_column: 1,
     alterations.move_column: 1,
     alterations.promote_column: 3,
@@ -54,6 +54,13 @@ OPTIONS = {
     "--verify": ["off", "full"],
     "--memory-limit": ["32MB"],
 }
+# On a few rows, Spark spends longer compiling and replanning a query than running it.
+QUICK_SPARK = [
+    "codegen.wholeStage=false",
+    "codegen.factoryMode=NO_CODEGEN",
+    "adaptive.enabled=false",
+    "shuffle.partitions=1",
+]
 
 
 def draw_step(rng: Random, model: Model) -> Step:
@@ -61,8 +68,8 @@ def draw_step(rng: Random, model: Model) -> Step:
         return alterations.create(rng, model)
     if not model.snapshots:
         return rng.choice([changes.insert, changes.load])(rng, model, "main")
-    step = None
-    if rng.random() < 0.4:
+    step = alterations.upgrade(rng, model) if model.version == 1 and rng.random() < 0.15 else None
+    if not step and rng.random() < 0.4:
         step = rng.choices(list(ALTERATIONS), list(ALTERATIONS.values()))[0](rng, model)
     if step:
         return step
@@ -85,6 +92,8 @@ class Player:
         self.model = Model(with_spark=spark is not None)
         self.script: list[str] = []
         self.is_sparks_turn = False
+        if spark:
+            spark.sql(*(f"SET spark.sql.{setting}" for setting in QUICK_SPARK))
 
     def _run_calve(self, step: Step, rng: Random) -> bool:
         """Returns whether the step took effect."""
@@ -97,8 +106,8 @@ class Player:
         for name, text in step.file_texts().items():
             self.calve.write(name, text)
         result = self.calve.attempt("--format", "jsonl", *step.words)
-        excuse = step.failure or step.refusal
-        if result.returncode == 1 and excuse and excuse in result.stderr:
+        excuses = [step.failure, step.refusal, "format version 1 has no" if self.model.version == 1 else None]
+        if result.returncode == 1 and any(excuse and excuse in result.stderr for excuse in excuses):
             return False
         require(result.returncode == 0, f"it exited with {result.returncode}\n{result.stderr[-3000:]}")
         require(not step.failure, f"it should have failed with '{step.failure}'")
@@ -132,7 +141,8 @@ class Player:
 
     def finish(self) -> None:
         self.script.append("# then read the history back")
-        check_past(self.calve, self.model)
+        for check in (check_past, check_changes, check_audit):
+            check(self.calve, self.model)
 
 
 @dataclass(frozen=True)
