@@ -58,10 +58,10 @@ def test_java_goes_on_writing_a_table_after_an_erasure(calve, java, pyiceberg):
     rows = stream_into(java, 2, ["g"])
     secret = [{"id": 500, "g": 0, "s": "zzsecret"}]
     java.upsert("db.t", secret, ["id", "g"])
-    java.upsert("db.t", [{**secret[0], "s": "changed"}], ["id", "g"])
+    java.upsert("db.t", [{**secret[0], "s": "zzlater"}], ["id", "g"])
     assert residue(calve.warehouse, [b"zzsecret"])
     calve.run("erase", "db.t", "--where", "id = 500", "--yes")
-    assert residue(calve.warehouse, [b"zzsecret", b"changed"]) == []
+    assert residue(calve.warehouse, [b"zzsecret", b"zzlater"]) == []
     assert_same_rows(pyiceberg.rows("db.t"), rows)
     java.append("db.t", numbered([600]))
     assert_same_rows(java.rows("db.t"), rows + numbered([600]))
@@ -94,14 +94,14 @@ def test_sparks_shared_position_deletes_become_one_a_file(calve, spark, java, du
         assert_same_rows(peer.rows("db.t"), rows)
 
 
-def test_peers_read_and_prune_added_files(calve, java, pyiceberg, tmp_path):
+def test_peers_read_and_prune_added_files(calve, java, spark, pyiceberg, tmp_path):
     java.create("db.t", {**COLUMNS, "d": "double", "tags": ["string"]}, partition_by=["g"])
     rows = [{**row, "d": row["id"] / 2, "tags": [row["s"]]} for row in numbered(range(6), "long text " * 3)]
     for g in (0, 1):
         (folder := tmp_path / "hive" / f"g={g}").mkdir(parents=True)
         pq.write_table(pa.Table.from_pylist(rows[g::2]).drop_columns("g"), folder / "part-0.parquet")
     calve.run("add-files", "db.t", "hive")
-    for peer in (java, pyiceberg):
+    for peer in (spark, pyiceberg):  # Java's generic reader ignores name mappings
         assert_same_rows(peer.rows("db.t"), rows)
     assert pyiceberg.rows("db.t", f"s = '{rows[5]['s']}'") == [rows[5]]
     assert len(pyiceberg.table("db.t").scan("d > 2.0").plan_files()) == 1
