@@ -26,3 +26,5 @@ if(TARGET calve_cli)
     add_executable(calve-faulty)
     target_link_libraries(calve-faulty PRIVATE calve_cli calve_testing)
 endif()
+
+add_subdirectory(faults)

@@ -64,7 +64,7 @@ calve_status calve_command_run(calve_report *out, calve_session *session, const 
                                CALVE_COUNT_TEXT((int64_t)count, "operand"));
     for (size_t i = 0; i < arguments->options.count; i++)
         CALVE_TRY(check_option(command, &arguments->options.items[i], err));
-    return command->run(out, session, arguments, err);
+    return calve_report_failure(out, command->run(out, session, arguments, err), err);
 }
 
 typedef struct {

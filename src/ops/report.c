@@ -13,6 +13,11 @@ void calve_report_free(calve_report *report) {
     *report = (calve_report){0};
 }
 
+calve_status calve_report_failure(const calve_report *report, calve_status st, calve_error *err) {
+    if (st == CALVE_OK || st == CALVE_COMMIT_UNKNOWN || !report->committed) return st;
+    return calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the change was committed, but its report failed");
+}
+
 /* Column lists are constants in our own code, so a malformed one is a bug and is asserted. */
 typedef struct {
     const char *at;
@@ -242,8 +247,5 @@ static calve_status fill_outcome(calve_report *report, const calve_outcome *o, c
 
 calve_status calve_report_outcome(calve_report *report, const calve_outcome *outcome, calve_error *err) {
     report->committed = outcome->committed;
-    calve_status st = fill_outcome(report, outcome, err);
-    if (st == CALVE_OK || !outcome->committed) return st;
-    /* Any other status would promise that nothing changed. */
-    return calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the change was committed, but its report failed");
+    return fill_outcome(report, outcome, err);
 }

@@ -17,6 +17,10 @@ typedef struct calve_report {
 } calve_report;
 
 void calve_report_free(calve_report *report);
+/* The status to give the user for `st`. Every failure but CALVE_COMMIT_UNKNOWN promises that nothing changed,
+ * so one that follows a commit becomes that. Each statement and command ends here. */
+CALVE_MUST_USE calve_status calve_report_failure(const calve_report *report, calve_status st,
+                                                 calve_error *err);
 
 /* Starts a batch from a list such as "name string, size long, rows list<struct<id long, note string>>". */
 CALVE_MUST_USE calve_status calve_report_columns(calve_column *batch, calve_arena *arena, const char *columns,

@@ -196,8 +196,8 @@ calve_status calve_script_run(calve_report *out, calve_session *session, const c
     calve_status st = check_parameters(script, inputs, err);
     if (st == CALVE_OK) st = run_statement(out, &b, s);
     if (st == CALVE_OK) return st;
+    st = calve_report_failure(out, st, err);
     calve_report_free(out);
-    *out = (calve_report){0};
     calve_session_abort(session);
     if (was_open && st != CALVE_COMMIT_UNKNOWN) calve_error_append(err, "\nthe transaction was rolled back");
     return st;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "base/fault.h"
 #include "base/mem.h"
 #include "column/serial.h"
 
@@ -66,6 +67,8 @@ uint64_t calve_spill_size(const calve_spill *spill) {
 
 static calve_status transfer(const calve_spill *spill, bool writes, uint8_t *data, size_t size,
                              uint64_t position, calve_error *err) {
+    if (calve_fault("io"))
+        return calve_error_set(err, CALVE_IO, "a temporary file in %s: injected fault", spill->folder);
     for (size_t done = 0; done < size;) {
         off_t at = (off_t)(position + done);
         ssize_t count = writes ? pwrite(spill->fd, data + done, size - done, at)

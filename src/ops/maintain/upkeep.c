@@ -210,7 +210,5 @@ static calve_status fill_report(calve_report *out, const calve_session *session,
 calve_status calve_upkeep_report(calve_report *out, const calve_session *session, const calve_upkeep *upkeep,
                                  calve_error *err) {
     out->committed = upkeep->commits && !session->dry_run;
-    calve_status st = fill_report(out, session, upkeep, err);
-    if (st == CALVE_OK || !out->committed) return st;
-    return calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the change was committed, but its report failed");
+    return fill_report(out, session, upkeep, err);
 }

@@ -10,12 +10,23 @@
 
 static char armed[64];
 static unsigned long firing_visit;
+static bool persists;
 static atomic_ulong visits;
 
 void fault_arm(const char *point, unsigned long nth) {
     snprintf(armed, sizeof armed, "%.*s", (int)strcspn(point, ":"), point);
     firing_visit = nth;
+    persists = nth == 0;
     visits = 0;
+}
+
+void fault_arm_from(const char *point, unsigned long nth) {
+    fault_arm(point, nth);
+    persists = true;
+}
+
+unsigned long fault_visits(void) {
+    return visits;
 }
 
 bool fault_disarm(void) {
@@ -33,5 +44,5 @@ __attribute__((constructor)) static void arm_from_environment(void) {
 bool calve_fault(const char *point) {
     if (!armed[0] || strcmp(point, armed) != 0) return false;
     unsigned long visit = ++visits;
-    return firing_visit == 0 || visit == firing_visit;
+    return persists ? visit >= firing_visit : visit == firing_visit;
 }

@@ -8,6 +8,10 @@
 
 /* Fires `point` the `nth` time that it is reached, or every time for 0. Call it while no work runs. */
 void fault_arm(const char *point, unsigned long nth);
+/* The same, and every time after that. */
+void fault_arm_from(const char *point, unsigned long nth);
+/* How often the point that was last armed has been reached. */
+unsigned long fault_visits(void);
 /* Switches faults off, and tells whether one fired. */
 bool fault_disarm(void);
 

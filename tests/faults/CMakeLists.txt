@@ -1,0 +1,6 @@
+add_executable(fault_sweep sweep.c scenarios.c image.c full_disk.c)
+target_link_libraries(fault_sweep PRIVATE calve_testing)
+foreach(function write pwrite64 copy_file_range fsync fdatasync mkdir link rename)
+    target_link_options(fault_sweep PRIVATE "LINKER:--wrap=${function}")
+endforeach()
+add_test(NAME fault_sweep COMMAND fault_sweep 2)
