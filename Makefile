@@ -5,6 +5,8 @@
 #   make demo       a DELETE that other engines get wrong, in a scratch warehouse
 #   make test       the unit tests, and the Python-driven tests that need no JVM
 #   make sanitize   the same under ASan and UBSan
+#   make tsan       scans, changes and spills on many threads under ThreadSanitizer
+#   make faults     fail every allocation, storage call, catalog call and disk write of each command in turn
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
 #   make servers    S3, REST and PostgreSQL, against real servers on loopback
@@ -27,6 +29,7 @@ configure = cmake -S . -B $(1) --log-level=WARNING -DCALVE_WERROR=$(WERROR) $(2)
 	$$(test ! -e $(1)/CMakeCache.txt && command -v ninja >/dev/null && echo -GNinja) \
 	-DCMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
 RELEASE := -DCMAKE_BUILD_TYPE=Release -DCALVE_SANITIZE=
+QUICK := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCALVE_SANITIZE=address,undefined
 
 # $(call run_tests,FOLDER)
@@ -36,7 +39,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize interop servers packaging lint bench bench-s3 clean
+.PHONY: all deps python peers demo test sanitize tsan faults interop servers packaging lint bench bench-s3 clean
 .NOTPARALLEL:
 
 all:
@@ -63,6 +66,16 @@ test: deps python
 sanitize: deps python
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
 	$(call run_tests,build-sanitize)
+
+tsan: deps
+	@$(call configure,build-tsan,$(QUICK) -DCALVE_SANITIZE=thread -DCALVE_TESTS=ON)
+	cmake --build build-tsan --parallel $(JOBS) --target test_threads
+	TSAN_OPTIONS=halt_on_error=1 build-tsan/tests/test_threads
+
+faults: deps
+	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
+	cmake --build build-sanitize --parallel $(JOBS) --target fault_sweep
+	build-sanitize/tests/faults/fault_sweep 0
 
 interop: deps peers all
 	$(PYTHON) -m pytest tests/interop
@@ -91,4 +104,4 @@ bench-s3: deps all
 	PYTHONPATH=tests $(PYTHON) -m bench.s3 $(BENCH)
 
 clean:
-	rm -rf build build-sanitize build-lint build-wheel
+	rm -rf build build-sanitize build-tsan build-lint build-wheel
