@@ -16,7 +16,9 @@ typedef struct scenario {
     const char *before;  /* run first, without faults; may be NULL */
     bool needs_database; /* a Hadoop warehouse cannot do it */
     bool spills;         /* run under a small memory limit */
-    bool changes_nothing_visible;
+    bool only_removes_files;
+    bool has_steps;       /* it commits several times, so only the rows must be wholly before or after */
+    const char *sabotage; /* a fault point that fires during `before`, in unverified copy-on-write */
 } scenario;
 
 /* Each ends at a NULL name or line. */
@@ -24,7 +26,8 @@ extern const variant VARIANTS[];
 extern const scenario SCENARIOS[];
 extern const char *const INPUT_FILES[][2];
 extern const char *const TABLE_HISTORY[]; /* after CREATE TABLE db.t TABLE_DEFINITION */
-extern const char *const OBSERVATIONS[];  /* together they tell one state of the warehouse from another */
+#define ROWS_QUERY "SELECT * FROM db.t ORDER BY id, s"
+extern const char *const OBSERVATIONS[]; /* together they tell one state of the warehouse from another */
 #define TABLE_DEFINITION                                                                                     \
     "(id BIGINT, p INT, s STRING, n STRUCT<l: ARRAY<INT>, m: MAP<STRING, DOUBLE>>) PARTITIONED BY (p)"
 

@@ -87,6 +87,7 @@ static char *observe(sweep *s) {
     FILE *out = open_memstream(&text, &size);
     calve_connection *db = connect(s, false);
     for (const char *const *line = OBSERVATIONS; *line; line++) {
+        if (s->scenario->has_steps && strcmp(*line, ROWS_QUERY) != 0) continue;
         calve_status st = client_run(out, db, *line, &err);
         fprintf(out, "status %d\n", st);
     }
@@ -128,6 +129,7 @@ static const char *judge_state(sweep *s, calve_status st, const char *message, c
 
 static const char *judge_files(const sweep *s, bool removal_fails, calve_status st,
                                const image_changes *files) {
+    if (s->scenario->has_steps) return NULL; /* the files of its earlier commits stay */
     if (st == CALVE_OK)
         return files->added > s->files_added && !s->warned ? "it left more files than usual in silence"
                                                            : NULL;
@@ -186,7 +188,7 @@ static unsigned long rehearse(sweep *s, const char *point) {
         s->after = observe(s);
         image_changes files = image_compare(&s->start);
         s->files_added = files.added;
-        if (s->scenario->changes_nothing_visible ? !files.removed : strcmp(s->before, s->after) == 0)
+        if (s->scenario->only_removes_files ? !files.removed : strcmp(s->before, s->after) == 0)
             client_fail("%s/%s does nothing that can be observed", s->scenario->name, s->variant->name);
     }
     image_restore(&s->start);
@@ -213,7 +215,14 @@ static void sweep_point(sweep *s, const fault_point *point) {
 static void sweep_scenario(sweep *s) {
     if (s->scenario->before) {
         calve_connection *db = connect(s, false);
+        if (s->scenario->sabotage) {
+            calve_error err;
+            if (calve_set(db, "verify", "off", &err) || calve_set(db, "mode", "copy-on-write", &err))
+                client_fail("%s", err.message);
+            fault_arm(s->scenario->sabotage, 0);
+        }
         client_must(db, s->scenario->before);
+        fault_disarm();
         calve_close(db);
     }
     image_take(&s->start);
@@ -238,10 +247,17 @@ static void make_table(sweep *s) {
     calve_connection *db = connect(s, false);
     client_must(db, create);
     for (const char *const *line = TABLE_HISTORY; *line; line++) client_must(db, *line);
+    calve_result *rows;
+    calve_error err;
+    if (calve_sql(&rows, db, "SELECT id FROM range(3)", NULL, &err) != CALVE_OK ||
+        calve_result_save(rows, "plain.parquet", NULL, &err) != CALVE_OK)
+        client_fail("%s", err.message);
+    calve_result_free(rows);
     calve_close(db);
     glob_t versions;
     if (glob("warehouse/db*/t/metadata/*.metadata.json", 0, NULL, &versions) != 0 ||
-        link(versions.gl_pathv[versions.gl_pathc - 1], "registered.metadata.json") != 0)
+        link(versions.gl_pathv[versions.gl_pathc - 1], "registered.metadata.json") != 0 ||
+        link("plain.parquet", "warehouse/db/t/data/orphan.parquet") != 0)
         client_fail("cannot find the table's metadata");
     globfree(&versions);
 }
