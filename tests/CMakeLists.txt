@@ -28,3 +28,4 @@ if(TARGET calve_cli)
 endif()
 
 add_subdirectory(faults)
+add_subdirectory(crash)

@@ -1,0 +1,8 @@
+add_library(simulated_disk OBJECT disk.c)
+target_include_directories(simulated_disk PUBLIC .)
+target_link_libraries(simulated_disk PUBLIC calve_testing)
+target_link_options(simulated_disk PUBLIC "LINKER:--wrap=calve_io_new")
+
+add_executable(simulate simulate.c model.c)
+target_link_libraries(simulate PRIVATE simulated_disk)
+add_test(NAME simulate COMMAND simulate 1 20)
