@@ -123,6 +123,7 @@ def test_each_rule_counts_the_live_rows_that_break_it(calve):
         ("unique: idd", "idd"),
         ("{range: price, min: cheap}", "'cheap'"),
         ("{absent: [id, region], values: [1]}", "2 parts"),
+        ("{absent: id, file: other.csv}", "other.csv"),
         ("freshness: {max_age: 6M}", "max_age"),
         ("freshness: {column: id, max_age: 1d}", "does not apply"),
         ("health: {dead_row_share: 20}", "below 1"),
@@ -133,6 +134,7 @@ def test_each_rule_counts_the_live_rows_that_break_it(calve):
 )
 def test_a_faulty_rule_is_an_error_and_not_a_pass(calve, rule, said):
     calve.sql(ORDERS)
+    calve.write("other.csv", "region\neu\n")
     assert said in calve.fails("check", "db.t", *rules(calve, rule))
 
 

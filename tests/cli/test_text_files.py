@@ -168,6 +168,16 @@ def test_blank_rows_are_not_null_keys_and_codes_are_not_numbers(calve):
     assert calve.column("SELECT code FROM db.t") == ["7", "", None]
 
 
+def test_what_is_left_out_or_read_as_text_is_told_once(calve):
+    said = calve.run("import", "db.t", save(calve, "Title\n\nid,n\n1,(3.75)\n,\n2,4\n")).stderr
+    assert [said.count(part) for part in ("header is on line 3", "such as line 5", "value of 'n'")] == [
+        1,
+        1,
+        1,
+    ]
+    assert calve.column("SELECT n FROM db.t") == ["(3.75)", "4"]
+
+
 def test_an_empty_csv_file_is_refused(calve):
     calve.sql(TABLE)
     assert "empty" in calve.fails("import", "db.t", save(calve, "", "f.csv"))

@@ -129,9 +129,10 @@ static calve_status add_listed_keys(run *r) {
 static calve_status add_keys_of_file(run *r) {
     calve_arguments arguments = {(const char *[]){"", r->trial->rule->file}, 2};
     calve_rows *rows;
-    CALVE_TRY(calve_feed_open(
-        &rows, &(calve_feed_request){r->subject->session, &arguments, r->trial->shown, .is_keys = true},
-        r->err));
+    CALVE_TRY(calve_feed_open(&rows,
+                              &(calve_feed_request){r->subject->session, &arguments, r->trial->shown,
+                                                    .is_keys = true, .must_have = r->trial->shown},
+                              r->err));
     calve_status st = each_batch(r, rows, add_keys);
     calve_rows_free(rows);
     return st;

@@ -100,8 +100,14 @@ static calve_status blame(const feed *f, calve_status st, calve_error *err) {
 static calve_status open_next(feed *f, calve_error *err) {
     const calve_feed_request *r = &f->request;
     close_input(f);
-    CALVE_TRY(calve_feed_open_raw(&f->input, &f->arena, r->session, r->arguments, f->next_input++, r->schema,
-                                  r->is_keys ? r->schema : r->must_have, err));
+    size_t index = f->next_input++;
+    if (r->first && *r->first) {
+        f->input = *r->first;
+        *r->first = NULL;
+    } else {
+        CALVE_TRY(calve_feed_open_raw(&f->input, &f->arena, r->session, r->arguments, index, r->schema,
+                                      r->must_have, err));
+    }
     /* A file with no rows and so no columns says nothing about them. */
     return f->input->schema->field_count ? blame(f, match_columns(f, err), err) : CALVE_OK;
 }

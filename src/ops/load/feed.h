@@ -12,6 +12,7 @@ typedef struct calve_feed_request {
     const calve_type *schema;
     bool is_keys;                /* the file may have other columns, which is otherwise an error */
     const calve_type *must_have; /* the fields that get no default when they are absent; may be NULL */
+    calve_rows **first; /* if it points to the first input, open already, the feed takes that and clears it */
 } calve_feed_request;
 
 CALVE_MUST_USE calve_status calve_feed_open(calve_rows **out, const calve_feed_request *request,
