@@ -26,6 +26,7 @@ from calve._errors import (
 )
 from calve._result import Result
 from calve._table import Table
+from calve._tasks import Job, Task
 
 __version__: str = _native.lib.calve_version().decode()
 
@@ -40,11 +41,13 @@ __all__ = [
     "Error",
     "ExistsError",
     "InvalidError",
+    "Job",
     "NotFoundError",
     "OutOfMemoryError",
     "Result",
     "StorageError",
     "Table",
+    "Task",
     "UnsupportedError",
     "UsageError",
     "VerifyFailedError",

@@ -24,6 +24,8 @@ glue = ctypes.PyDLL(str(FOLDER / "libcalve_python.so"))
 
 ConfirmFunction = ctypes.CFUNCTYPE(c_bool, c_void_p, c_char_p)
 WriteFunction = ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p, c_size_t)
+SendFunction = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p)
+ReceiveFunction = ctypes.CFUNCTYPE(c_bool, c_void_p, c_void_p)
 
 
 class Options(ctypes.Structure):
@@ -75,6 +77,35 @@ class OutputOptions(ctypes.Structure):
     ]
 
 
+class TaskOptions(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("task_bytes", c_uint64),
+        ("slots", c_uint),
+        ("divided_source", c_char_p),
+        ("piece_count", c_size_t),
+    ]
+
+
+class Message(ctypes.Structure):
+    _fields_ = [("data", c_void_p), ("size", c_size_t)]
+
+
+class Task(ctypes.Structure):
+    _fields_ = [("message", Message), ("address", c_uint64), ("piece", ctypes.c_int64)]
+
+
+class TaskIo(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", c_size_t),
+        ("sources", POINTER(Source)),
+        ("source_count", c_size_t),
+        ("context", c_void_p),
+        ("send", SendFunction),
+        ("receive", ReceiveFunction),
+    ]
+
+
 class Inbox(ctypes.Structure):
     _fields_ = [
         ("done", c_uint64),
@@ -96,10 +127,22 @@ _declare(lib, "calve_version", c_char_p)
 _declare(lib, "calve_connect", c_int, _P, _P, _P)
 _declare(lib, "calve_close", None, _P)
 _declare(lib, "calve_set", c_int, _P, c_char_p, c_char_p, _P)
+_declare(lib, "calve_memory_limit", c_uint64)
 _declare(lib, "calve_in_transaction", c_bool, _P)
 _declare(lib, "calve_interrupt", None, _P)
 _declare(lib, "calve_sql", c_int, _P, _P, c_char_p, _P, _P)
 _declare(lib, "calve_run", c_int, _P, _P, c_char_p, _P, _P, _P, _P)
+_declare(lib, "calve_statements_open", c_int, _P, _P, c_char_p, _P, _P)
+_declare(lib, "calve_statements_count", c_size_t, _P)
+_declare(lib, "calve_statements_next", c_int, _P, _P, _P)
+_declare(lib, "calve_statements_free", None, _P)
+_declare(lib, "calve_tasks_plan", c_int, _P, _P, _P, _P)
+_declare(lib, "calve_tasks_plan_command", c_int, _P, _P, c_char_p, _P, _P, _P, _P)
+_declare(lib, "calve_tasks_count", c_size_t, _P)
+_declare(lib, "calve_tasks_get", c_int, _P, _P, c_size_t, _P)
+_declare(lib, "calve_task_run", c_int, _P, _P, _P, _P)
+_declare(lib, "calve_tasks_commit", c_int, _P, _P, _P, c_size_t, _P)
+_declare(lib, "calve_tasks_free", None, _P)
 _declare(lib, "calve_result_free", None, _P)
 _declare(lib, "calve_result_column", c_char_p, _P, c_size_t)
 _declare(lib, "calve_result_committed", c_bool, _P)

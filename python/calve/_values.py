@@ -1,5 +1,6 @@
 """Python's values as the C API's parameters, options and Arrow streams."""
 
+import ctypes
 import datetime
 import decimal
 import math
@@ -104,3 +105,30 @@ def capsule_of(data: ArrowData) -> object:
             f"a {type(data).__name__} has no __arrow_c_stream__; make it a table or a data frame"
         )
     return data.__arrow_c_stream__()
+
+
+class NativeSources:
+    """An array of calve_source, whose streams last as long as this does."""
+
+    def __init__(self, sources: Mapping[str, ArrowData] | None) -> None:
+        self._capsules = {name: capsule_of(data) for name, data in (sources or {}).items()}
+        streams = [
+            _native.Source(_native.encode(name), _native.stream_in(c)) for name, c in self._capsules.items()
+        ]
+        self.items = (_native.Source * len(streams))(*streams)
+
+
+class NativeInputs:
+    """A calve_inputs, likewise."""
+
+    def __init__(self, parameters: Parameters, sources: Mapping[str, ArrowData] | None) -> None:
+        values = native_parameters(parameters)
+        self._sources = NativeSources(sources)
+        inputs = _native.Inputs(
+            ctypes.sizeof(_native.Inputs),
+            (_native.Parameter * len(values))(*values),
+            len(values),
+            self._sources.items,
+            len(self._sources.items),
+        )
+        self.pointer = ctypes.byref(inputs)

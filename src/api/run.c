@@ -2,26 +2,10 @@
  * whatever else fails. */
 #include <strings.h>
 
-#include "api/handles.h"
+#include "api/statements.h"
 #include "column/arrow.h"
 #include "column/text.h"
 #include "ops/command.h"
-#include "sql/sql.h"
-
-typedef struct {
-    const char *name;
-    calve_replay *replay;
-} named_rows;
-
-struct calve_statements {
-    calve_connection *db;
-    calve_script *script;
-    size_t next;
-    calve_arena arena;
-    calve_sql_inputs inputs;
-    named_rows *sources;
-    size_t source_count;
-};
 
 static void release_stream(struct ArrowArrayStream *stream) {
     if (stream && stream->release) stream->release(stream);
@@ -39,24 +23,28 @@ static calve_status take_stream(calve_replay **out, calve_connection *db, struct
     return CALVE_OK;
 }
 
-static const named_rows *find_source(const calve_statements *statements, const char *name) {
+calve_named_rows *calve_statements_source(const calve_statements *statements, const char *name) {
     for (size_t i = 0; i < statements->source_count; i++)
         if (strcasecmp(statements->sources[i].name, name) == 0) return &statements->sources[i];
     return NULL;
 }
 
 static calve_status open_source(calve_rows **out, void *self, const char *name, calve_error *err) {
-    const named_rows *source = find_source(self, name);
+    calve_named_rows *source = calve_statements_source(self, name);
     *out = NULL;
-    return source ? calve_replay_open(out, source->replay, err) : CALVE_OK;
+    if (!source) return CALVE_OK;
+    if (source->is_divided && source->uses++)
+        return calve_error_set(err, CALVE_UNSUPPORTED,
+                               "%s is divided among tasks, so it can be read only as a MERGE's source", name);
+    return calve_replay_open(out, source->replay, err);
 }
 
 static calve_status take_sources(calve_statements *s, const calve_inputs *inputs, calve_error *err) {
-    CALVE_TRY(
-        calve_allocated(s->sources = CALVE_ARENA_NEW(&s->arena, named_rows, inputs->source_count), err));
+    CALVE_TRY(calve_allocated(s->sources = CALVE_ARENA_NEW(&s->arena, calve_named_rows, inputs->source_count),
+                              err));
     for (size_t i = 0; i < inputs->source_count; i++) {
         const calve_source *given = &inputs->sources[i];
-        if (!given->name || find_source(s, given->name))
+        if (!given->name || calve_statements_source(s, given->name))
             return calve_error_set(err, CALVE_USAGE, "source %zu needs a name of its own", i + 1);
         CALVE_TRY(calve_allocated(s->sources[i].name = calve_arena_strdup(&s->arena, given->name), err));
         s->source_count++;
@@ -85,6 +73,15 @@ static calve_status parse_parameter(calve_sql_parameter *out, calve_arena *arena
     return calve_value_parse(&out->value, arena, out->type, text, err);
 }
 
+static calve_status copy_parameter(calve_parameter *out, calve_arena *arena, const calve_parameter *given,
+                                   calve_error *err) {
+    if (given->type) CALVE_TRY(calve_allocated(out->type = calve_arena_strdup(arena, given->type), err));
+    if (!given->value) return CALVE_OK;
+    out->size = given->size ? given->size : strlen(given->value);
+    return calve_allocated(
+        out->value = calve_arena_text(arena, (calve_bytes){(const uint8_t *)given->value, out->size}), err);
+}
+
 static calve_status prepare(calve_statements *s, const char *text, const calve_inputs *inputs,
                             calve_error *err) {
     calve_sql_parameter *parameters =
@@ -94,6 +91,12 @@ static calve_status prepare(calve_statements *s, const char *text, const calve_i
         CALVE_TRY(calve_error_wrap(err,
                                    parse_parameter(&parameters[i], &s->arena, &inputs->parameters[i], err),
                                    "parameter %zu", i + 1));
+    CALVE_TRY(calve_allocated(s->given = CALVE_ARENA_NEW(&s->arena, calve_parameter, inputs->parameter_count),
+                              err));
+    for (size_t i = 0; i < inputs->parameter_count; i++) {
+        s->given[i].name = parameters[i].name;
+        CALVE_TRY(copy_parameter(&s->given[i], &s->arena, &inputs->parameters[i], err));
+    }
     s->inputs = (calve_sql_inputs){parameters, inputs->parameter_count, open_source, s};
     CALVE_TRY(take_sources(s, inputs, err));
     return calve_script_parse(&s->script, text, err);
@@ -195,9 +198,8 @@ static calve_status open_input(calve_rows **out, void *replay, calve_error *err)
     return calve_replay_open(out, replay, err);
 }
 
-/* The arguments are copied, since a report's rows may borrow them. */
-static calve_status copy_arguments(calve_arguments *out, calve_arena *arena, const char *const *operands,
-                                   const char *const *options, calve_error *err) {
+calve_status calve_copy_arguments(calve_arguments *out, calve_arena *arena, const char *const *operands,
+                                  const char *const *options, calve_error *err) {
     while (operands && operands[out->operand_count]) out->operand_count++;
     const char **copies = CALVE_ARENA_NEW(arena, const char *, out->operand_count);
     CALVE_TRY(calve_allocated((const void *)copies, err));
@@ -226,7 +228,7 @@ calve_status calve_run(calve_result **out, calve_connection *db, const char *com
     CALVE_CHECK(calve_result_new(&result, db, err));
     if (rows) CALVE_CHECK(take_stream(&input, db, rows, err));
     calve_arguments arguments = {.open_input = rows ? open_input : NULL, .self = input};
-    CALVE_CHECK(copy_arguments(&arguments, &result->report.arena, operands, options, err));
+    CALVE_CHECK(calve_copy_arguments(&arguments, &result->report.arena, operands, options, err));
     st = calve_command_run(&result->report, &db->session, command, &arguments, err);
 done:
     release_stream(rows);

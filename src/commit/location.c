@@ -18,6 +18,14 @@ static calve_status append_folder(calve_buf *path, const calve_metadata *metadat
     return calve_buf_append_text(path, "/", err);
 }
 
+calve_status calve_data_folder(calve_buf *path, const calve_metadata *metadata, calve_error *err) {
+    return append_folder(path, metadata, "write.data.path", "data", err);
+}
+
+calve_status calve_metadata_folder(calve_buf *path, const calve_metadata *metadata, calve_error *err) {
+    return append_folder(path, metadata, "write.metadata.path", "metadata", err);
+}
+
 static calve_status append_partition(calve_buf *path, const calve_spec *spec, const calve_entry *entry,
                                      calve_error *err) {
     calve_buf label = {0};
@@ -52,24 +60,24 @@ static calve_status append_entropy(calve_buf *path, const char *name, calve_erro
     return CALVE_OK;
 }
 
-static calve_status build_path(calve_buf *path, const calve_view *view, const calve_entry *entry,
+static calve_status build_path(calve_buf *path, const calve_txn *txn, const calve_entry *entry,
                                calve_error *err) {
     static const char *const endings[] = {
         [CALVE_PARQUET] = "parquet", [CALVE_AVRO] = "avro", [CALVE_PUFFIN] = "puffin", [CALVE_ORC] = "orc"};
-    const calve_metadata *metadata = view->metadata;
+    const calve_metadata *metadata = txn->view.metadata;
     bool hashed, partitioned;
     char uuid[CALVE_UUID_TEXT];
-    calve_env_uuid(uuid, view->env);
+    calve_env_uuid(uuid, txn->view.env);
     CALVE_TRY(calve_props_bool(&hashed, &metadata->properties, "write.object-storage.enabled", false, err));
     CALVE_TRY(calve_props_bool(&partitioned, &metadata->properties, "write.object-storage.partitioned-paths",
                                true, err));
-    CALVE_TRY(append_folder(path, metadata, "write.data.path", "data", err));
+    CALVE_TRY(calve_data_folder(path, metadata, err));
     if (hashed) CALVE_TRY(append_entropy(path, uuid, err));
     /* One Puffin file holds the vectors of any partitions. */
     if (entry->format != CALVE_PUFFIN && (partitioned || !hashed))
         CALVE_TRY(append_partition(path, calve_metadata_spec(metadata, entry->spec_id), entry, err));
-    return calve_buf_printf(path, err, "%s%s.%s", uuid, entry->content == CALVE_DATA ? "" : "-deletes",
-                            endings[entry->format]);
+    return calve_buf_printf(path, err, "%s%s%s.%s", txn->file_prefix ? txn->file_prefix : "", uuid,
+                            entry->content == CALVE_DATA ? "" : "-deletes", endings[entry->format]);
 }
 
 calve_status calve_new_file_open(calve_new_file *file, calve_txn *txn, calve_content content,
@@ -88,7 +96,7 @@ calve_status calve_new_file_open(calve_new_file *file, calve_txn *txn, calve_con
     };
     calve_entry_copy_partition(file->entry, partition);
     calve_buf path = {0};
-    calve_status st = build_path(&path, &txn->view, file->entry, err);
+    calve_status st = build_path(&path, txn, file->entry, err);
     if (st == CALVE_OK)
         st = calve_allocated(file->entry->path = calve_arena_text(&file->arena, calve_buf_view(&path)), err);
     calve_buf_free(&path);
@@ -133,7 +141,7 @@ calve_status calve_new_manifest_path(const char **out, calve_arena *arena, const
     char uuid[CALVE_UUID_TEXT];
     calve_env_uuid(uuid, view->env);
     calve_buf folder = {0};
-    calve_status st = append_folder(&folder, view->metadata, "write.metadata.path", "metadata", err);
+    calve_status st = calve_metadata_folder(&folder, view->metadata, err);
     if (st == CALVE_OK)
         st = calve_allocated(*out = calve_arena_printf(arena, "%s%s%s%s.avro", calve_buf_text(&folder),
                                                        prefix, uuid, suffix),

@@ -34,6 +34,12 @@ CALVE_MUST_USE calve_status calve_table_write_options(calve_write_options *out, 
                                                       const calve_metadata *metadata, calve_content content,
                                                       calve_error *err);
 
+/* Each appends the folder under which new files of its kind go, with a final slash. */
+CALVE_MUST_USE calve_status calve_data_folder(calve_buf *path, const calve_metadata *metadata,
+                                              calve_error *err);
+CALVE_MUST_USE calve_status calve_metadata_folder(calve_buf *path, const calve_metadata *metadata,
+                                                  calve_error *err);
+
 /* A fresh path for a manifest or a manifest list. Follows write.metadata.path. */
 CALVE_MUST_USE calve_status calve_new_manifest_path(const char **out, calve_arena *arena,
                                                     const calve_view *view, const char *prefix,

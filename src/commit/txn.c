@@ -219,18 +219,30 @@ calve_status calve_txn_alter(calve_txn *txn, calve_alter_fn alter, void *context
     return stage_step(txn, &s, err);
 }
 
+static calve_status list_added(calve_paths *paths, const calve_change *change, calve_error *err) {
+    for (size_t i = 0; change && i < change->added.count; i++) {
+        const char *path = change->added.items[i]->path;
+        if (!paths->count || strcmp(paths->items[paths->count - 1], path) != 0)
+            CALVE_TRY(CALVE_VEC_PUSH(paths, path, err));
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_txn_hand_over(calve_txn *txn, const calve_change *change, calve_error *err) {
+    calve_paths paths = {0};
+    calve_status st = list_added(&paths, change, err);
+    if (st == CALVE_OK && paths.count) st = calve_io_sync(txn->view.io, paths.items, paths.count, err);
+    txn->state->keeps_files = st == CALVE_OK;
+    CALVE_VEC_FREE(&paths);
+    return st;
+}
+
 static calve_status make_durable(calve_txn *txn, calve_error *err) {
     state *s = txn->state;
     calve_paths paths = {0};
     calve_status st = CALVE_OK;
-    for (size_t i = 0; !s->content_is_durable && i < s->steps.count; i++) {
-        const calve_change *change = s->steps.items[i].change;
-        for (size_t k = 0; change && k < change->added.count; k++) {
-            const char *path = change->added.items[k]->path;
-            if (!paths.count || paths.items[paths.count - 1] != path)
-                CALVE_CHECK(CALVE_VEC_PUSH(&paths, path, err));
-        }
-    }
+    for (size_t i = 0; !s->content_is_durable && i < s->steps.count; i++)
+        CALVE_CHECK(list_added(&paths, s->steps.items[i].change, err));
     for (size_t i = 0; i < s->attempt_files.count; i++)
         CALVE_CHECK(CALVE_VEC_PUSH(&paths, s->attempt_files.items[i], err));
     if (paths.count) CALVE_CHECK(calve_io_sync(txn->view.io, paths.items, paths.count, err));
@@ -291,7 +303,7 @@ static calve_status attempt(calve_txn *txn, calve_error *err) {
 calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
     bool is_new = txn->table->is_staged;
     if (!is_new && json_array_size(txn->state->updates) &&
-        calve_env_now_ms(txn->view.env) - txn->state->started_ms > STALE_AFTER_MS) {
+        (txn->is_stale || calve_env_now_ms(txn->view.env) - txn->state->started_ms > STALE_AFTER_MS)) {
         CALVE_TRY(calve_table_reload(txn->table, err));
         CALVE_TRY(rebase(txn, err));
     }

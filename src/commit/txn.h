@@ -20,6 +20,8 @@ typedef struct calve_txn {
     /* Optional: may refuse the version that is about to be published. It runs again after each rebase. */
     calve_status (*approve)(struct calve_txn *txn, void *approver, calve_error *err);
     void *approver;
+    bool is_stale;           /* its version of the table was loaded long ago */
+    const char *file_prefix; /* opens the names of its data and delete files, unless NULL */
     struct calve_txn_state *state;
 } calve_txn;
 
@@ -39,6 +41,9 @@ CALVE_MUST_USE calve_status calve_txn_stage(const calve_snapshot **out, calve_tx
 /* Takes an empty change, even on failure. Later steps may count on its having found no row, so it is
  * validated with them. */
 CALVE_MUST_USE calve_status calve_txn_rely_on(calve_txn *txn, calve_change *change, calve_error *err);
+
+/* For a task, which commits nothing: makes the files of `change` durable, and leaves them to whoever does. */
+CALVE_MUST_USE calve_status calve_txn_hand_over(calve_txn *txn, const calve_change *change, calve_error *err);
 
 /* Stages a change to the metadata alone. `alter` appends to `updates`, and runs again on each new base, so
  * `context` must last as long as the transaction. */

@@ -195,7 +195,8 @@ static calve_status check_row_ids(const calve_change *change, const calve_snapsh
     return CALVE_OK;
 }
 
-calve_status calve_validate(const calve_change *change, const calve_view *view, calve_error *err) {
+calve_status calve_validate_with(const calve_change *change, const calve_view *view, const calve_diff *since,
+                                 calve_error *err) {
     CALVE_TRY(check_table(change, view->metadata, err));
     const calve_snapshot *head = calve_metadata_head(view->metadata, change->branch), *read = change->read;
     bool unmoved = head && read ? head->id == read->id && same_text(head->manifest_list, read->manifest_list)
@@ -205,13 +206,18 @@ calve_status calve_validate(const calve_change *change, const calve_view *view, 
         return conflict(err, "rolled back or expired the snapshot that was read", "");
     CALVE_TRY(check_row_ids(change, head, err));
 
-    calve_diff diff;
-    calve_status st = calve_diff_snapshots(&diff, view, read, head, err);
-    if (st == CALVE_OK) st = check_still_there(change, &diff, err);
-    if (st == CALVE_OK) st = check_touched_files(change, view, &diff.added, true, err);
-    if (st == CALVE_OK) st = check_touched_files(change, view, &diff.removed, false, err);
-    if (st == CALVE_OK) st = check_new_data(change, view, &diff, err);
-    if (st == CALVE_OK) st = check_moved_rows(change, view, &diff, err);
-    calve_diff_free(&diff);
+    calve_diff own = {0};
+    const calve_diff *diff = since ? since : &own;
+    calve_status st = since ? CALVE_OK : calve_diff_snapshots(&own, view, read, head, err);
+    if (st == CALVE_OK) st = check_still_there(change, diff, err);
+    if (st == CALVE_OK) st = check_touched_files(change, view, &diff->added, true, err);
+    if (st == CALVE_OK) st = check_touched_files(change, view, &diff->removed, false, err);
+    if (st == CALVE_OK) st = check_new_data(change, view, diff, err);
+    if (st == CALVE_OK) st = check_moved_rows(change, view, diff, err);
+    calve_diff_free(&own);
     return st;
+}
+
+calve_status calve_validate(const calve_change *change, const calve_view *view, calve_error *err) {
+    return calve_validate_with(change, view, NULL, err);
 }

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "expr/assign.h"
+#include "ops/division.h"
 #include "ops/rewrite.h"
 
 enum {
@@ -89,9 +90,9 @@ static void estimate(calve_outcome *outcome, const calve_edit *edit) {
 calve_status calve_edit_finish(calve_edit *edit, calve_error *err) {
     calve_change *change = edit->change;
     calve_outcome *outcome = edit->job->outcome;
-    outcome->rows_deleted += change->rows_deleted = edit->deleted;
-    outcome->rows_updated += change->rows_updated = edit->updated;
-    outcome->rows_inserted += change->rows_inserted = edit->inserted;
+    outcome->rows_deleted += change->rows_deleted += edit->deleted;
+    outcome->rows_updated += change->rows_updated += edit->updated;
+    outcome->rows_inserted += change->rows_inserted += edit->inserted;
     outcome->files_matched += edit->files_matched;
     if (edit->job->session->dry_run) {
         estimate(outcome, edit);
@@ -99,13 +100,13 @@ calve_status calve_edit_finish(calve_edit *edit, calve_error *err) {
     }
     CALVE_TRY(calve_outlet_finish(edit->outlet, err));
     CALVE_TRY(calve_mask_writer_finish(edit->masks, err));
-    bool is_empty = calve_change_is_empty(change);
+    bool is_empty = calve_change_is_empty(change) && !calve_job_is_task(edit->job);
     if (is_empty && !edit->job->session->in_transaction) return CALVE_OK;
     const calve_snapshot *staged;
     edit->change = NULL;
     if (is_empty) return calve_txn_rely_on(edit->job->txn, change, err);
-    CALVE_TRY(calve_txn_stage(&staged, edit->job->txn, change, err));
-    count_files(outcome, staged);
+    CALVE_TRY(calve_job_stage(&staged, edit->job, change, err));
+    if (staged) count_files(outcome, staged);
     return CALVE_OK;
 }
 
@@ -275,6 +276,8 @@ calve_status calve_edit_matches(calve_edit *edit, const calve_expr *condition, c
     const calve_change *change = edit->change;
     calve_plan *plan;
     CALVE_TRY(calve_edit_set_condition(edit, condition, err));
+    if (calve_job_delegates(edit->job))
+        return calve_job_delegate(edit->job, edit->change, &(calve_workload){.condition = condition}, err);
     CALVE_TRY(calve_plan_scan(&plan, &change->view, change->read, edit->schema, condition, err));
     edit->job->outcome->delete_files_applied += (int64_t)plan->delete_count;
     calve_status st = calve_env_run(change->view.env, change->command, plan->file_count, search_file,

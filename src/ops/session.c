@@ -2,6 +2,7 @@
 #include "ops/session.h"
 
 #include "ops/check/enforce.h"
+#include "ops/division.h"
 
 typedef struct calve_held {
     calve_table *table;
@@ -92,6 +93,7 @@ static void close_table(void *table) {
 
 calve_status calve_session_read(calve_view *out, calve_arena *arena, calve_session *session,
                                 const char *table, calve_error *err) {
+    if (session->division) return session->division->ops->read(out, arena, session->division, table, err);
     if (!is_held_by_name(session, table)) {
         calve_table *opened;
         CALVE_TRY(calve_table_open(&opened, session->env, session->catalog, table, session->relocate, err));
@@ -213,6 +215,8 @@ calve_status calve_session_change(calve_outcome *out, calve_session *session, co
                                   calve_work_fn work, void *context, calve_error *err) {
     *out = NOTHING;
     CALVE_TRY(check_not_aborted(session, err));
+    if (session->division)
+        return session->division->ops->change(out, session->division, table, work, context, err);
     return run_held(join_transaction(session, table, err), out, session, work, context, err);
 }
 

@@ -30,7 +30,11 @@ typedef struct calve_session {
     calve_arena arena;
     const char *space; /* the namespace of bare names, or NULL */
     const struct calve_zone *zone;
+    const char *zone_name; /* as it was set, or NULL */
     bool dynamic_overwrite;
+
+    struct calve_division *division; /* set while a statement is divided into tasks */
+    int64_t now_ms;                  /* what now() then is for all of them, else 0 */
 
     bool in_transaction;     /* between BEGIN and COMMIT */
     struct calve_held *held; /* the table that a statement or transaction is changing */

@@ -8,10 +8,11 @@
 
 void calve_binder_init(calve_binder *b, calve_session *session, calve_arena *arena, const char *text,
                        calve_error *err) {
+    int64_t now_ms = session->now_ms ? session->now_ms : calve_env_now_ms(session->env);
     *b = (calve_binder){
         .session = session,
         .arena = arena,
-        .build = {.arena = arena, .now_micros = calve_env_now_ms(session->env) * 1000, .zone = session->zone},
+        .build = {.arena = arena, .now_micros = now_ms * 1000, .zone = session->zone},
         .err = err,
         .text = text,
         .last_id = 1 << 30, /* between the ids of tables and the reserved ones */

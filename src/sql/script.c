@@ -44,6 +44,29 @@ size_t calve_script_count(const calve_script *script) {
     return script->statements.count;
 }
 
+static bool is_named(const calve_ast_source *source, const char *name) {
+    const calve_ast_words *parts = &source->name.parts;
+    return source->kind == CALVE_FROM_NAME && !source->name.is_path &&
+           strcasecmp(parts->items[parts->count - 1], name) == 0;
+}
+
+calve_statement_outline calve_script_outline(const calve_script *script, size_t index, const char *source) {
+    const calve_ast_statement *s = &script->statements.items[index];
+    calve_statement_outline out = {.text = {(const uint8_t *)script->text + s->at, s->end - s->at},
+                                   .first_parameter = script->first_parameters.items[index],
+                                   .parameter_count = s->parameter_count};
+    out.is_divisible =
+        s->kind == CALVE_SQL_DELETE || s->kind == CALVE_SQL_UPDATE || s->kind == CALVE_SQL_MERGE;
+    if (s->kind == CALVE_SQL_CALL) {
+        const calve_ast_words *name = &s->target.name.parts;
+        out.is_divisible = strcasecmp(name->items[name->count - 1], "rewrite_data_files") == 0 ||
+                           strcasecmp(name->items[name->count - 1], "rewrite_position_delete_files") == 0;
+    }
+    out.merges_source = source && s->kind == CALVE_SQL_MERGE && !s->with.count &&
+                        is_named(&s->source, source) && s->source.name.parts.count == 1;
+    return out;
+}
+
 bool calve_sql_is_complete(const char *text) {
     calve_error ignored;
     calve_token token = {0};
@@ -71,7 +94,10 @@ static calve_status run_set(calve_binder *b, const calve_ast_statement *s) {
     if (strcasecmp(setting->key, "spark.sql.session.timeZone") == 0) {
         const calve_zone *zone;
         CALVE_TRY(calve_bind_place(b, calve_zone_load(&zone, &session->arena, setting->value, b->err), at));
+        const char *name = calve_arena_strdup(&session->arena, setting->value);
+        CALVE_TRY(calve_allocated(name, b->err));
         session->zone = zone;
+        session->zone_name = name;
         return CALVE_OK;
     }
     if (strcasecmp(setting->key, "spark.sql.sources.partitionOverwriteMode") != 0)

@@ -31,6 +31,15 @@ CALVE_MUST_USE calve_status calve_script_run(calve_report *out, calve_session *s
                                              const calve_script *script, size_t index,
                                              const calve_sql_inputs *inputs, calve_error *err);
 
+/* What dividing a statement into tasks needs to know of it. */
+typedef struct calve_statement_outline {
+    calve_bytes text;
+    size_t first_parameter, parameter_count; /* its question marks, among the script's */
+    bool is_divisible;
+    bool merges_source; /* it is a MERGE, USING the rows named `source` as they are */
+} calve_statement_outline;
+calve_statement_outline calve_script_outline(const calve_script *script, size_t index, const char *source);
+
 /* Whether the text ends in a semicolon that is outside every quote and comment. */
 bool calve_sql_is_complete(const char *text);
 /* Binds a boolean expression over `schema`. */

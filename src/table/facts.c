@@ -105,3 +105,11 @@ unsigned calve_entry_outcomes(const calve_expr *condition, const calve_metadata 
                   .partition_only = partition_only};
     return calve_outcomes(condition, entry_facts, &of);
 }
+
+calve_facts calve_entry_facts(const calve_metadata *metadata, const calve_entry *entry, int32_t field_id,
+                              const calve_type *type) {
+    subject of = {calve_metadata_spec(metadata, entry->spec_id), .entry = entry};
+    calve_facts facts = {0};
+    entry_facts(&facts, &of, field_id, type);
+    return facts;
+}

@@ -61,6 +61,13 @@ static calve_status remember(const void **out, calve_cache *cache, calve_map *ma
     return st;
 }
 
+static calve_status list_key(calve_buf *key, const calve_metadata *metadata, const calve_snapshot *snapshot,
+                             calve_error *err) {
+    CALVE_TRY(calve_buf_append(key, &snapshot->id, sizeof snapshot->id, err));
+    return calve_buf_append_text(key, snapshot->manifest_list ? snapshot->manifest_list : metadata->location,
+                                 err);
+}
+
 calve_status calve_view_manifests(calve_manifest_list *out, const calve_view *view,
                                   const calve_snapshot *snapshot, calve_error *err) {
     *out = (calve_manifest_list){0};
@@ -69,9 +76,7 @@ calve_status calve_view_manifests(calve_manifest_list *out, const calve_view *vi
     calve_buf key = {0};
     calve_arena arena = {0};
     calve_status st;
-    CALVE_CHECK(calve_buf_append(&key, &snapshot->id, sizeof snapshot->id, err));
-    CALVE_CHECK(calve_buf_append_text(
-        &key, snapshot->manifest_list ? snapshot->manifest_list : view->metadata->location, err));
+    CALVE_CHECK(list_key(&key, view->metadata, snapshot, err));
     const void *list = recall(cache, &cache->lists, &key);
     if (!list) {
         calve_manifest_list *fresh = CALVE_ARENA_NEW(&arena, calve_manifest_list, 1);
@@ -134,6 +139,36 @@ calve_range calve_view_upcoming(const calve_view *view, size_t index, size_t cou
 void calve_view_expect(const calve_view *view, const calve_entries *files, size_t index) {
     calve_range next = calve_view_upcoming(view, index, files->count);
     for (size_t i = 0; i < next.size; i++) calve_io_expect(view->io, files->items[next.offset + i]->path);
+}
+
+calve_status calve_view_narrow(const calve_view *view, const calve_snapshot *snapshot, calve_entry_list data,
+                               calve_entry_list deletes, calve_error *err) {
+    calve_cache *cache = view->cache;
+    struct {
+        calve_manifest_list list;
+        calve_manifest manifests[2];
+        calve_entry_list entries[2];
+    } *made = calve_arena_alloc(&cache->arena, 1, sizeof *made);
+    CALVE_TRY(calve_allocated(made, err));
+    made->list = (calve_manifest_list){made->manifests, 2};
+    calve_buf key = {0};
+    calve_status st;
+    for (size_t i = 0; i < 2; i++) {
+        made->entries[i] = i ? deletes : data;
+        made->manifests[i] = (calve_manifest){.path = "",
+                                              .spec_id = view->metadata->spec->id,
+                                              .holds_deletes = i,
+                                              .files = {-1, -1, -1},
+                                              .rows = {-1, -1, -1}};
+        CALVE_CHECK(manifest_key(&key, view->metadata, &made->manifests[i], err));
+        CALVE_CHECK(calve_map_put(&cache->manifests, calve_buf_view(&key), &made->entries[i], err));
+        calve_buf_clear(&key);
+    }
+    CALVE_CHECK(list_key(&key, view->metadata, snapshot, err));
+    st = calve_map_put(&cache->lists, calve_buf_view(&key), &made->list, err);
+done:
+    calve_buf_free(&key);
+    return st;
 }
 
 typedef struct {

@@ -39,6 +39,12 @@ CALVE_MUST_USE calve_status calve_view_files(calve_entries *data, calve_entries 
 calve_range calve_view_upcoming(const calve_view *view, size_t index, size_t count);
 void calve_view_expect(const calve_view *view, const calve_entries *files, size_t index);
 
+/* Makes the view, whose cache is still empty, see only these files in `snapshot`, and read no manifest for
+ * it. It borrows the entries. */
+CALVE_MUST_USE calve_status calve_view_narrow(const calve_view *view, const calve_snapshot *snapshot,
+                                              calve_entry_list data, calve_entry_list deletes,
+                                              calve_error *err);
+
 /* Opens a data file, with the table's name mapping and its identity partition values in the types of
  * `schema`, or a Parquet or Avro delete file. A size that differs from the entry's is a warning, and a row
  * count an error. ORC and encrypted files are refused by name. `arena` must outlive the result. */
@@ -60,5 +66,8 @@ unsigned calve_manifest_outcomes(const calve_expr *condition, const calve_metada
                                  const calve_manifest *manifest);
 unsigned calve_entry_outcomes(const calve_expr *condition, const calve_metadata *metadata,
                               const calve_entry *entry, bool partition_only);
+/* What is known of one column of a file, by its partition and its metrics. */
+calve_facts calve_entry_facts(const calve_metadata *metadata, const calve_entry *entry, int32_t field_id,
+                              const calve_type *type);
 
 #endif

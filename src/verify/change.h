@@ -56,6 +56,9 @@ typedef struct calve_change {
     calve_tally new_keys;            /* of equality deletes */
     int64_t rows_deleted, rows_updated, rows_inserted;
 
+    /* Set when tasks did the work and verified its rows, each for its own files. */
+    const struct calve_parts *parts;
+
     calve_isolation isolation;
     bool keeps_rows;          /* maintenance: the table's rows are the same afterwards */
     bool drops_spent_deletes; /* also drop every delete file that no longer applies to anything */

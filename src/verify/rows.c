@@ -7,6 +7,7 @@
 #include "table/diff.h"
 #include "verify/contents.h"
 #include "verify/liveness.h"
+#include "verify/parts.h"
 #include "verify/show.h"
 
 typedef struct {
@@ -198,24 +199,60 @@ static calve_status check_sequence_numbers(const calve_change *change, calve_err
     return CALVE_OK;
 }
 
+static calve_status hold_trial(trial *t, calve_verify_level level, calve_error *err) {
+    const calve_change *change = t->change;
+    CALVE_TRY(check_sequence_numbers(change, err));
+    CALVE_TRY(calve_allocated(t->kept = CALVE_ARENA_NEW(&t->arena, calve_bitset, t->files.count), err));
+    CALVE_TRY(
+        calve_find_live(t->kept, &change->view, t->files.items, t->files.count, &t->deletes_before, err));
+    CALVE_TRY(calve_env_run(change->view.env, NULL, change->touches.count, check_retired, t, err));
+    CALVE_TRY(check_staying_files(t, err));
+    CALVE_TRY(calve_verify_contents(change, t->kept, level, err));
+    return check_ledger(change, err);
+}
+
+static void end_trial(trial *t) {
+    for (size_t i = 0; t->kept && i < t->files.count; i++) calve_bitset_free(&t->kept[i]);
+    CALVE_VEC_FREE(&t->deletes_before);
+    CALVE_VEC_FREE(&t->deletes_after);
+    CALVE_VEC_FREE(&t->files);
+    calve_map_free(&t->known);
+    calve_arena_free(&t->arena);
+}
+
 calve_status calve_verify_rows(const calve_change *change, calve_verify_level level, calve_error *err) {
     if (level == CALVE_VERIFY_OFF) return CALVE_OK;
+    if (change->parts) return calve_verify_parts(change, err);
+    trial t = {change};
+    calve_status st = list_files(&t, err);
+    if (st == CALVE_OK) st = hold_trial(&t, level, err);
+    end_trial(&t);
+    return st;
+}
+
+calve_status calve_verify_part(calve_part *out, const calve_change *change, calve_verify_level level,
+                               calve_error *err) {
+    *out = (calve_part){.read = change->read, .added_fingerprint = calve_entries_fingerprint(&change->added)};
     trial t = {change};
     calve_status st;
-    CALVE_CHECK(check_sequence_numbers(change, err));
     CALVE_CHECK(list_files(&t, err));
-    CALVE_CHECK(calve_allocated(t.kept = CALVE_ARENA_NEW(&t.arena, calve_bitset, t.files.count), err));
-    CALVE_CHECK(calve_find_live(t.kept, &change->view, t.files.items, t.files.count, &t.deletes_before, err));
-    CALVE_CHECK(calve_env_run(change->view.env, NULL, change->touches.count, check_retired, &t, err));
-    CALVE_CHECK(check_staying_files(&t, err));
-    CALVE_CHECK(calve_verify_contents(change, t.kept, level, err));
-    st = check_ledger(change, err);
+    if (level != CALVE_VERIFY_OFF) CALVE_CHECK(hold_trial(&t, level, err));
+    for (size_t i = 0; t.kept && i < change->touches.count; i++) {
+        const calve_touch *touch = change->touches.items[i];
+        int64_t retired = (int64_t)calve_bitset_count(&touch->retired);
+        out->retired += retired;
+        if (touch->removed)
+            out->survivors +=
+                (int64_t)calve_bitset_count(&t.kept[i]) - (touch->updated_in_place ? retired : 0);
+    }
+    for (size_t i = 0; i < t.deletes_before.count; i++)
+        CALVE_CHECK(calve_part_note(out, calve_delete_id(t.deletes_before.items[i]), false, err));
+    for (size_t i = 0; i < change->removed_deletes.count; i++)
+        CALVE_CHECK(calve_part_note(out, calve_delete_id(change->removed_deletes.items[i]), true, err));
+    out->files = t.files;
+    t.files = (calve_entries){0};
 done:
-    for (size_t i = 0; t.kept && i < t.files.count; i++) calve_bitset_free(&t.kept[i]);
-    CALVE_VEC_FREE(&t.deletes_before);
-    CALVE_VEC_FREE(&t.deletes_after);
-    CALVE_VEC_FREE(&t.files);
-    calve_map_free(&t.known);
-    calve_arena_free(&t.arena);
+    for (size_t i = 0; t.kept && i < out->files.count; i++) calve_bitset_free(&t.kept[i]);
+    end_trial(&t);
     return st;
 }

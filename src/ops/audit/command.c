@@ -1,6 +1,7 @@
 /* command.c: `audit`, of one table or of a namespace. */
 #include "ops/audit/wording.h"
 #include "ops/commands.h"
+#include "ops/division.h"
 
 enum { USUAL_SAMPLE_ROWS = 20 };
 
@@ -18,6 +19,15 @@ static const char *option(const request *r, const char *name) {
 static calve_status audit_view(request *r, const char *table, const calve_view *view, calve_error *err) {
     calve_audit_options options = {.metadata_only = calve_option_is_on(r->arguments, "metadata-only")};
     CALVE_TRY(calve_find_snapshot(&options.since, view->metadata, option(r, "since"), err));
+    calve_division *division = r->session->division;
+    if (division) {
+        calve_clearance *cleared =
+            CALVE_ARENA_NEW(&r->arena, calve_clearance, view->metadata->snapshot_count);
+        CALVE_TRY(calve_allocated(options.cleared = cleared, err));
+        if (!options.metadata_only)
+            CALVE_TRY(division->ops->plan_screening(division, table, options.since, err));
+        CALVE_TRY(division->ops->screened(cleared, division, view->metadata, err));
+    }
     CALVE_TRY(CALVE_VEC_PUSH(&r->audits, (calve_audit){0}, err));
     calve_status st = calve_audit_run(&r->audits.items[r->audits.count - 1], table, view, &options, err);
     return calve_error_wrap(err, st, "auditing %s", table);
@@ -40,6 +50,10 @@ static calve_status audit_namespace(request *r, const char *space, calve_error *
     calve_names tables = {0};
     calve_status st;
     CALVE_CHECK(calve_catalog_list_tables(&tables, &r->arena, r->session->catalog, space, err));
+    calve_division *division =
+        calve_option_is_on(r->arguments, "metadata-only") ? NULL : r->session->division;
+    for (size_t i = 0; division && i < tables.count; i++) /* so that one round of tasks does for them all */
+        CALVE_CHECK(division->ops->plan_screening(division, tables.items[i], NULL, err));
     for (size_t i = 0; i < tables.count; i++) {
         calve_view view;
         CALVE_CHECK(calve_session_read(&view, &r->arena, r->session, tables.items[i], err));

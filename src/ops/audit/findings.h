@@ -59,12 +59,19 @@ typedef struct calve_risk {
     const char *reason;
 } calve_risk;
 
+/* The verdict on a commit that was read by itself, in ignorance of what earlier ones removed. */
+typedef struct calve_clearance {
+    bool is_clear;
+    calve_bytes assumed; /* the paths that it took never to have been removed, each with its NUL */
+} calve_clearance;
+
 typedef struct calve_audit_options {
     const calve_snapshot *since; /* leave out this snapshot and its ancestors */
     bool metadata_only;
     /* For each of the metadata's snapshots, whether to look at its commit. With it, only those at risk are
      * read, and nothing else is checked. */
     const bool *only;
+    const calve_clearance *cleared; /* likewise for each, if their rows were read elsewhere */
 } calve_audit_options;
 
 typedef struct calve_audit {
@@ -84,6 +91,11 @@ typedef struct calve_audit {
 CALVE_MUST_USE calve_status calve_audit_run(calve_audit *audit, const char *table, const calve_view *view,
                                             const calve_audit_options *options, calve_error *err);
 void calve_audit_free(calve_audit *audit);
+
+/* Reads the rows of one commit that has a parent, as an audit would, and says whether it would find nothing.
+ * It appends what it assumed. */
+CALVE_MUST_USE calve_status calve_audit_screen(bool *is_clear, calve_buf *assumed, const calve_view *view,
+                                               const calve_snapshot *commit, calve_error *err);
 
 /* Adds a proven finding with no rows. Its id follows from `anchor`, `kind` and `variant`. */
 CALVE_MUST_USE calve_status calve_audit_add(calve_finding **out, calve_audit *audit, int64_t anchor,

@@ -11,9 +11,17 @@ typedef struct {
     calve_map removals; /* see calve_trial */
     calve_map breaches; /* each rule and path that has been reported */
     calve_map by_rule;  /* the findings of `subject` */
+    calve_assumptions *assumed;
     const calve_snapshot *subject;
     bool is_commit; /* `subject` is blamed for its breaches, and did not merely inherit them */
 } tour;
+
+static void end_tour(tour *t) {
+    calve_map_free(&t->removals);
+    calve_map_free(&t->breaches);
+    calve_map_free(&t->by_rule);
+    calve_arena_free(&t->arena);
+}
 
 static calve_status note_breach(void *context, const char *rule, const char *path, const char *message,
                                 calve_error *err) {
@@ -76,6 +84,15 @@ static calve_status note_removals(tour *t, const calve_comparison *c, calve_erro
     return CALVE_OK;
 }
 
+static bool still_clear(const calve_trial *trial, const calve_clearance *clearance) {
+    const char *paths = (const char *)clearance->assumed.data;
+    for (size_t at = 0, size; at < clearance->assumed.size; at += size + 1) {
+        size = strnlen(paths + at, clearance->assumed.size - at);
+        if (calve_trial_removal(trial, (calve_bytes){clearance->assumed.data + at, size})) return false;
+    }
+    return clearance->is_clear;
+}
+
 /* With no parent, there is only the metadata to check and the files to find. */
 static calve_status try_commit(tour *t, const calve_snapshot *parent, const calve_snapshot *commit,
                                calve_error *err) {
@@ -87,17 +104,31 @@ static calve_status try_commit(tour *t, const calve_snapshot *parent, const calv
     turn_to(t, commit, true);
     CALVE_CHECK(calve_trial_begin(&trial, t->audit, &t->walk.view, parent, commit, err));
     trial.removals = &t->removals;
+    trial.assumed = t->assumed;
     if (!options->only && (parent || commit->parent_id == CALVE_NO_SNAPSHOT))
         CALVE_CHECK(calve_check_commit_rules(&c->view, commit, &c->diff, note_breach, t, err));
     if (parent) CALVE_CHECK(calve_trial_risk(&risk.reason, &trial, err));
     if (risk.reason) CALVE_CHECK(CALVE_VEC_PUSH(&t->audit->risks, risk, err));
     CALVE_CHECK(note_removals(t, c, err));
     if (options->metadata_only || (options->only && !risk.reason)) goto done;
+    if (options->cleared && still_clear(&trial, &options->cleared[commit - t->metadata->snapshots]))
+        goto done;
     if (parent) CALVE_CHECK(calve_judge_commit(&trial, err));
     if (!options->only) st = calve_env_run(c->view.env, NULL, c->diff.added.count, touch_file, c, err);
 done:
     calve_trial_free(&trial);
     return unless_lost(st, t, commit, "", err);
+}
+
+calve_status calve_audit_screen(bool *is_clear, calve_buf *assumed, const calve_view *view,
+                                const calve_snapshot *commit, calve_error *err) {
+    calve_audit audit = {"", *view};
+    tour t = {&audit, view->metadata, {*view}, .assumed = &(calve_assumptions){assumed}};
+    calve_status st = try_commit(&t, calve_metadata_snapshot(view->metadata, commit->parent_id), commit, err);
+    *is_clear = !audit.findings.count && !t.assumed->is_incomplete;
+    end_tour(&t);
+    calve_audit_free(&audit);
+    return st;
 }
 
 static calve_status mark_line(tour *t, const calve_snapshot *head, bool is_audited, calve_error *err) {
@@ -229,9 +260,6 @@ calve_status calve_audit_run(calve_audit *audit, const char *table, const calve_
     CALVE_VEC_SORT(&audit->snapshots, by_time);
 done:
     calve_walk_free(&t.walk);
-    calve_map_free(&t.removals);
-    calve_map_free(&t.breaches);
-    calve_map_free(&t.by_rule);
-    calve_arena_free(&t.arena);
+    end_tour(&t);
     return st;
 }

@@ -55,6 +55,10 @@ void calve_trial_free(calve_trial *trial) {
 
 const calve_removal *calve_trial_removal(const calve_trial *trial, calve_bytes path) {
     const calve_comparison *c = &trial->comparison;
+    calve_error unused;
+    if (trial->assumed &&
+        calve_buf_printf(trial->assumed->paths, &unused, "%.*s%c", CALVE_BYTES_ARG(path), 0) != CALVE_OK)
+        trial->assumed->is_incomplete = true;
     const calve_removal *removal = trial->removals ? calve_map_get(trial->removals, path) : NULL;
     while (removal && !calve_metadata_is_ancestor(c->view.metadata, removal->commit->id, c->before))
         removal = removal->other;

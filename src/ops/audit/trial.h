@@ -12,9 +12,16 @@ typedef struct calve_removal {
     const struct calve_removal *other; /* of the same path, on another branch or earlier */
 } calve_removal;
 
+/* The paths whose removal was asked about, as in calve_clearance. */
+typedef struct calve_assumptions {
+    calve_buf *paths;
+    bool is_incomplete;
+} calve_assumptions;
+
 typedef struct calve_trial {
     calve_audit *audit;
-    const calve_map *removals; /* by path, of the commits audited so far */
+    const calve_map *removals;  /* by path, of the commits audited so far */
+    calve_assumptions *assumed; /* or NULL */
     calve_comparison comparison;
     const calve_schema_version *schema;
     calve_arena arena;

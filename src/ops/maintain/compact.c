@@ -176,6 +176,14 @@ static calve_status find_order(calve_order *out, const char *text, const calve_m
                            "the table has no sort order: give one with --sort or --zorder");
 }
 
+static calve_status delegate_groups(round_of_work *r, calve_error *err) {
+    calve_unit *units = CALVE_ARENA_NEW(&r->chore->change->arena, calve_unit, r->groups.count);
+    CALVE_TRY(calve_allocated(units, err));
+    for (size_t i = 0; i < r->groups.count; i++)
+        units[i] = (calve_unit){r->groups.items[i].count, r->groups.items[i].live_bytes};
+    return calve_chore_delegate(r->chore, &r->files, units, r->groups.count, err);
+}
+
 static calve_status run_round(calve_chore *chore, void *context, calve_error *err) {
     compaction *c = context;
     round_of_work r = {c, chore};
@@ -186,6 +194,10 @@ static calve_status run_round(calve_chore *chore, void *context, calve_error *er
     size_t count = c->groups.groups.count, rounds = chore->dry_run ? 1 : (size_t)c->options->max_commits;
     c->end = CALVE_MIN(count, c->first + count / rounds + (count % rounds != 0));
     CALVE_CHECK(find_files(&r, err));
+    if (calve_chore_delegates(chore)) {
+        st = delegate_groups(&r, err);
+        goto done;
+    }
     CALVE_CHECK(chore->dry_run ? rehearse_groups(&r, err) : rewrite_groups(&r, err));
     for (size_t i = 0; i < r.files.count; i++)
         CALVE_CHECK(calve_map_put(&rewritten, CALVE_KEY(r.files.items[i]), c, err));
@@ -201,6 +213,10 @@ done:
 
 calve_status calve_compact(calve_upkeep *out, const calve_target *target, const calve_compaction *options,
                            calve_error *err) {
+    if (target->session->division && options->max_commits > 1)
+        return calve_error_set(err, CALVE_UNSUPPORTED,
+                               "tasks end in one commit, so they cannot make partial progress: compact a "
+                               "part at a time with --where");
     compaction c = {options};
     calve_status st, lost = CALVE_OK;
     do {

@@ -97,6 +97,10 @@ static calve_status convert(calve_chore *chore, void *context, calve_error *err)
     calve_entries files = {0};
     calve_status st;
     CALVE_CHECK(calve_chore_choose(&files, chore, c.options->where, err));
+    if (calve_chore_delegates(chore)) {
+        st = calve_chore_delegate(chore, &files, NULL, 0, err);
+        goto done;
+    }
     CALVE_CHECK(calve_allocated(c.is_masked_anew = CALVE_ARENA_NEW(&change->arena, bool, files.count), err));
     CALVE_CHECK(calve_plan_new(&c.plan, view, change->read, view->metadata->schema->type, &files, err));
     CALVE_CHECK(calve_mask_writer_new(&c.masks, chore->job->txn, change, err));

@@ -181,6 +181,23 @@ static calve_status pack(planner *p, calve_error *err) {
     return CALVE_OK;
 }
 
+/* A task's groups were made by the driver, which saw the whole table. */
+static calve_status adopt_units(calve_groups *out, const calve_change *change, const calve_division *task,
+                                calve_error *err) {
+    calve_entries files = {0};
+    calve_status st;
+    CALVE_CHECK(calve_view_files(&files, NULL, &change->view, change->read, err));
+    for (const calve_unit *unit = task->units; unit < task->units + task->unit_count; unit++) {
+        CALVE_CHECK(
+            CALVE_VEC_PUSH(&out->groups, ((calve_group){out->paths.count, unit->count, unit->bytes}), err));
+        for (size_t i = 0; i < unit->count; i++)
+            CALVE_CHECK(CALVE_VEC_PUSH(&out->paths, files.items[out->paths.count]->path, err));
+    }
+done:
+    CALVE_VEC_FREE(&files);
+    return st;
+}
+
 calve_status calve_groups_plan(calve_groups *out, calve_chore *chore, const calve_compaction *options,
                                calve_error *err) {
     calve_groups_free(out);
@@ -188,6 +205,8 @@ calve_status calve_groups_plan(calve_groups *out, calve_chore *chore, const calv
     calve_entries chosen = {0};
     calve_status st;
     CALVE_CHECK(settle_sizes(out, options, chore->change->view.metadata, err));
+    const calve_division *division = chore->job->session->division;
+    if (calve_job_is_task(chore->job)) return adopt_units(out, chore->change, division, err);
     CALVE_CHECK(calve_chore_choose(&chosen, chore, options->where, err));
     CALVE_CHECK(consider_all(&p, &chosen, err));
     if (p.unsure.count) CALVE_CHECK(settle_unsure(&p, err));

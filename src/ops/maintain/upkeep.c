@@ -2,6 +2,7 @@
 #include "ops/maintain/upkeep.h"
 
 #include "scan/plan.h"
+#include "verify/parts.h"
 
 calve_target calve_target_of(calve_session *session, const calve_arguments *arguments) {
     return (calve_target){session, arguments->operands[0],
@@ -70,7 +71,8 @@ static calve_status conclude(calve_upkeep *result, calve_chore *chore, calve_err
     }
     const calve_snapshot *staged;
     chore->change = NULL;
-    CALVE_TRY(calve_txn_stage(&staged, chore->job->txn, change, err));
+    CALVE_TRY(calve_job_stage(&staged, chore->job, change, err));
+    if (!staged) return CALVE_OK;
     result->snapshot_id = staged->id;
     return take_census(&result->after, &chore->job->txn->view, staged, err);
 }
@@ -143,6 +145,41 @@ done:
     CALVE_VEC_FREE(&deletes);
     CALVE_VEC_FREE(&applicable);
     return st;
+}
+
+static calve_status add_bystanders(calve_entries *files, calve_chore *chore, calve_error *err) {
+    calve_change *change = chore->change;
+    calve_map settled = {0}, kept = {0};
+    calve_entries data = {0}, reaching = {0};
+    calve_delete_scopes reach = {0};
+    calve_status st;
+    for (size_t i = 0; i < files->count; i++)
+        CALVE_CHECK(calve_map_put(&settled, CALVE_KEY(files->items[i]), files, err));
+    CALVE_CHECK(calve_chore_drop_deletes(chore, &settled, &kept, err));
+    CALVE_CHECK(calve_delete_scopes_init(&reach, change->view.metadata, &change->removed_deletes, err));
+    CALVE_CHECK(calve_view_files(&data, NULL, &change->view, change->read, err));
+    for (size_t i = 0; i < data.count; i++) {
+        if (calve_map_get(&settled, CALVE_KEY(data.items[i]))) continue;
+        CALVE_CHECK(calve_deletes_reaching(&reaching, &reach, data.items[i], err));
+        if (reaching.count) CALVE_CHECK(CALVE_VEC_PUSH(files, data.items[i], err));
+    }
+done:
+    change->removed_deletes.count = 0; /* what the tasks confirm decides */
+    calve_delete_scopes_free(&reach);
+    calve_map_free(&settled);
+    calve_map_free(&kept);
+    CALVE_VEC_FREE(&data);
+    CALVE_VEC_FREE(&reaching);
+    return st;
+}
+
+calve_status calve_chore_delegate(calve_chore *chore, calve_entries *files, const calve_unit *units,
+                                  size_t unit_count, calve_error *err) {
+    CALVE_TRY(add_bystanders(files, chore, err));
+    calve_workload work = {.files = files, .units = units, .unit_count = unit_count};
+    CALVE_TRY(calve_job_delegate(chore->job, chore->change, &work, err));
+    chore->files_spliced = work.files_spliced;
+    return CALVE_OK;
 }
 
 calve_status calve_upkeep_describe(calve_buf *out, const calve_upkeep *u, const char *separator,

@@ -4,6 +4,7 @@
  * and its other columns are read only where a key hit. New rows are written as they are made. What is kept
  * across parts is two bits for each target row, matched and retired, and the files lose their retired rows
  * last. */
+#include "ops/division.h"
 #include "ops/modify/clauses.h"
 #include "ops/modify/join.h"
 
@@ -19,7 +20,8 @@ typedef struct {
     calve_expr_builder builder;
     calve_join_terms terms;
     const calve_type *matched_inputs, *pair_type, *unmatched_inputs;
-    bool has_by_source;
+    calve_rows *source; /* the request's, or a task's part of it */
+    bool inserts, has_by_source;
     bool tolerates_repeats; /* its one WHEN MATCHED is a plain DELETE, which may well hit a row twice */
     calve_plan *plan;
     target_file *files;
@@ -261,10 +263,10 @@ static calve_status read_part(bool *is_last, merge *m, calve_error *err) {
     enum { INDEX_BYTES_PER_ROW = 48 };
     calve_column *rows = &m->part.rows, *batch;
     calve_join_table_free(&m->part);
-    CALVE_TRY(calve_column_init(rows, m->request->source->schema, err));
+    CALVE_TRY(calve_column_init(rows, m->source->schema, err));
     do {
         CALVE_TRY(calve_env_check(m->edit.change->view.env, err));
-        CALVE_TRY(calve_rows_next(&batch, m->request->source, err));
+        CALVE_TRY(calve_rows_next(&batch, m->source, err));
         if (batch) CALVE_TRY(calve_column_append_range(rows, batch, 0, batch->length, err));
     } while (batch && calve_column_size(rows) + rows->length * INDEX_BYTES_PER_ROW <
                           CALVE_MIN(calve_mem_share(), (size_t)LARGEST_PART_BYTES));
@@ -294,7 +296,9 @@ static calve_status run_part(bool *is_last, merge *m, calve_error *err) {
     CALVE_CHECK(calve_join_table_index(&m->part, &m->terms, &builder, err));
     if (!m->plan) CALVE_CHECK(plan_target(m, *is_last, err));
     if (length) CALVE_CHECK(calve_env_run(env, "matching", m->plan->file_count, join_file, m, err));
-    if (calve_clauses_count(m->request, CALVE_NOT_MATCHED))
+    calve_division *division = m->edit.job->session->division;
+    if (division) CALVE_CHECK(division->ops->note_matches(division, &m->source_matched, err));
+    if (m->inserts)
         st = calve_env_run(env, NULL, (length + SLICE_ROWS - 1) / SLICE_ROWS, insert_slice, m, err);
 done:
     calve_arena_free(&passing);
@@ -307,6 +311,8 @@ static calve_status prepare(merge *m, calve_job *job, calve_error *err) {
     m->builder = (calve_expr_builder){arena, .zone = job->session->zone};
     CALVE_TRY(calve_edit_begin(&m->edit, job, "merge", "merge", err));
     m->edit.change->isolation.against_deletes = true;
+    m->source = request->source;
+    m->inserts = calve_clauses_count(request, CALVE_NOT_MATCHED) > 0;
     m->has_by_source = calve_clauses_count(request, CALVE_NOT_MATCHED_BY_SOURCE) > 0;
     for (size_t i = 0; i < request->clause_count; i++) {
         const calve_merge_clause *clause = &request->clauses[i];
@@ -324,14 +330,35 @@ static calve_status prepare(merge *m, calve_job *job, calve_error *err) {
     return calve_schema_union(&m->pair_type, arena, m->matched_inputs, source, err);
 }
 
+/* Leaves in `m->source` the rows that are to be joined here, or NULL if tasks join them all. */
+static calve_status divide(merge *m, calve_job *job, calve_error *err) {
+    calve_division *division = job->session->division;
+    calve_divided_merge divided = {&m->terms, &m->builder, m->source, m->inserts, m->has_by_source};
+    if (calve_job_delegates(job)) {
+        calve_workload work = {.condition = m->has_by_source ? NULL : m->terms.target_only,
+                               .merge = &divided};
+        m->source = NULL;
+        return calve_job_delegate(job, m->edit.change, &work, err);
+    }
+    CALVE_TRY(division->ops->take_source(division, &divided, err));
+    m->source = divided.source;
+    m->inserts = divided.inserts;
+    return CALVE_OK;
+}
+
+static calve_status join_and_retire(merge *m, calve_error *err) {
+    for (bool is_last = false; !is_last;) CALVE_TRY(run_part(&is_last, m, err));
+    calve_join_table_free(&m->part);
+    CALVE_TRY(note_consulted(m, err));
+    return calve_env_run(m->plan->view.env, "merge", m->plan->file_count, finish_file, m, err);
+}
+
 calve_status calve_merge(calve_job *job, const calve_merge_request *request, calve_error *err) {
     merge m = {.request = request};
     calve_status st;
     CALVE_CHECK(prepare(&m, job, err));
-    for (bool is_last = false; !is_last;) CALVE_CHECK(run_part(&is_last, &m, err));
-    calve_join_table_free(&m.part);
-    CALVE_CHECK(note_consulted(&m, err));
-    CALVE_CHECK(calve_env_run(job->txn->view.env, "merge", m.plan->file_count, finish_file, &m, err));
+    if (job->session->division) CALVE_CHECK(divide(&m, job, err));
+    if (m.source) CALVE_CHECK(join_and_retire(&m, err));
     st = calve_edit_finish(&m.edit, err);
 done:
     for (size_t i = 0; m.files && i < m.plan->file_count; i++) {

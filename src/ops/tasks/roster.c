@@ -1,0 +1,269 @@
+/* roster.c: see roster.h. */
+#include "ops/tasks/roster.h"
+
+#include "commit/validate.h"
+#include "ops/tasks/screen.h"
+
+static calve_status add_task(calve_planned_task **out, calve_roster *r, calve_task_kind kind, uint64_t piece,
+                             calve_error *err) {
+    calve_planned_task *task = *out = CALVE_ARENA_NEW(&r->arena, calve_planned_task, 1);
+    CALVE_TRY(calve_allocated(task, err));
+    *task = (calve_planned_task){(int64_t)r->tasks.count, kind, r->metadata, r->read, .piece = piece};
+    task->address = kind == CALVE_INSERT_TASK ? piece : r->piece_count + r->tasks.count;
+    return CALVE_VEC_PUSH(&r->tasks, task, err);
+}
+
+void calve_roster_drop_all(calve_roster *r) {
+    for (size_t i = 0; i < r->tasks.count; i++) r->tasks.items[i]->is_dropped = true;
+    r->pieces = NULL;
+    r->is_planned = false;
+}
+
+/* Holds one task's change to the commits since its snapshot. All its files count as touched, since it also
+ * decided to leave the others alone. New files are no conflict: they get tasks of their own. */
+static calve_status revalidate(calve_map *covered, calve_planned_task *task, const calve_change *now,
+                               const calve_diff *since, calve_error *err) {
+    calve_view then = now->view;
+    then.metadata = task->metadata;
+    calve_change *change;
+    calve_entry_list files;
+    calve_map touched = {0};
+    CALVE_TRY(calve_change_new(&change, &then, now->branch, now->command, err));
+    change->keeps_rows = now->keeps_rows;
+    change->isolation.against_deletes = now->isolation.against_deletes;
+    calve_status st;
+    CALVE_CHECK(calve_receipt_apply(change, NULL, task->receipt, err));
+    CALVE_CHECK(calve_share_files(&files, &change->arena, &task->share, task->metadata, err));
+    for (size_t i = 0; i < change->touches.count; i++)
+        CALVE_CHECK(calve_entry_map_put(&touched, change->touches.items[i]->file, task, err));
+    calve_touch *touch;
+    for (size_t i = 0; i < files.count; i++)
+        if (!calve_entry_map_get(&touched, &files.items[i]))
+            CALVE_CHECK(calve_change_touch(&touch, change, &files.items[i], NULL, false, err));
+    CALVE_CHECK(calve_validate_with(change, &now->view, since, err));
+    for (size_t i = 0; i < files.count; i++)
+        CALVE_CHECK(calve_map_put(covered, calve_bytes_of(files.items[i].path), task, err));
+done:
+    calve_map_free(&touched);
+    calve_change_free(change);
+    task->is_dropped = st != CALVE_OK;
+    return st == CALVE_CONFLICT ? CALVE_OK : st;
+}
+
+static calve_status keep_valid(calve_map *covered, calve_roster *r, const calve_change *now,
+                               calve_error *err) {
+    calve_diff since = {0};
+    const calve_metadata *compared = NULL;
+    bool is_expired = false;
+    calve_status st = CALVE_OK;
+    for (size_t i = 0; i < r->tasks.count; i++) {
+        calve_planned_task *task = r->tasks.items[i];
+        task->is_dropped |= !task->receipt || task->kind == CALVE_ROUTE_TASK;
+        if (task->is_dropped) continue;
+        if (task->metadata != compared) {
+            compared = task->metadata;
+            calve_diff_free(&since);
+            st = calve_diff_snapshots(&since, &now->view, task->read, now->read, err);
+            if ((is_expired = st == CALVE_NOT_FOUND)) st = CALVE_OK;
+            CALVE_CHECK(st);
+        }
+        if (is_expired)
+            task->is_dropped = true;
+        else
+            CALVE_CHECK(revalidate(covered, task, now, &since, err));
+    }
+done:
+    calve_diff_free(&since);
+    return st;
+}
+
+calve_status calve_roster_plan(calve_roster *r, const calve_change *change, const calve_workload *work,
+                               calve_error *err) {
+    const calve_divided_merge *merge = work->merge;
+    calve_map covered = {0};
+    calve_shares shares = {0};
+    calve_planned_task *task;
+    calve_status st;
+    r->metadata = change->view.metadata;
+    r->read = change->read;
+    r->round = merge ? CALVE_ROUTING : CALVE_FINISHING;
+    r->inserts = merge && merge->inserts;
+    r->has_by_source = merge && merge->has_by_source;
+    calve_buf_clear(&r->routes.buf);
+    CALVE_CHECK(keep_valid(&covered, r, change, err));
+    CALVE_CHECK(calve_shares_plan(&shares, &r->arena, change, work, &covered, r->limits, err));
+    for (size_t i = 0; i < shares.count; i++) {
+        CALVE_CHECK(add_task(&task, r, CALVE_WORK_TASK, 0, err));
+        task->share = shares.items[i];
+        if (merge)
+            CALVE_CHECK(
+                calve_route_add_share(&r->routes, merge, r->metadata, &task->share, task->address, err));
+    }
+    for (size_t i = 0; merge && i < r->piece_count; i++)
+        CALVE_CHECK(add_task(&task, r, CALVE_ROUTE_TASK, i, err));
+    r->is_planned = true;
+done:
+    calve_map_free(&covered);
+    CALVE_VEC_FREE(&shares);
+    return st;
+}
+
+calve_status calve_roster_plan_screening(calve_roster *r, const calve_table *table,
+                                         const calve_snapshot *since, calve_error *err) {
+    const calve_metadata *metadata = r->metadata = table->view.metadata;
+    r->round = CALVE_FINISHING;
+    r->is_planned = true;
+    int64_t total = 0, bytes = 0;
+    for (size_t i = 0; i < metadata->snapshot_count; i++)
+        total += calve_screening_bytes(metadata, &metadata->snapshots[i], since);
+    int64_t target = (int64_t)CALVE_MIN(r->limits.bytes, (uint64_t)total / CALVE_MAX(r->limits.slots, 1));
+    calve_planned_task *task = NULL;
+    for (size_t i = 0; i < metadata->snapshot_count; i++) {
+        int64_t own = calve_screening_bytes(metadata, r->read = &metadata->snapshots[i], since);
+        if (!own || bytes + own / 2 > target) task = NULL;
+        if (!own) continue;
+        if (!task) {
+            CALVE_TRY(add_task(&task, r, CALVE_SCREEN_TASK, 0, err));
+            task->table = table->name;
+            bytes = 0;
+        }
+        task->commit_count++;
+        bytes += own;
+    }
+    return CALVE_OK;
+}
+
+static calve_status read_receipt(calve_receipt *receipt, calve_roster *r, calve_bytes result,
+                                 calve_error *err) {
+    calve_unpacker rest;
+    CALVE_TRY(calve_receipt_open(receipt, &rest, result, err));
+    if (strcmp(receipt->job, r->terms.job) != 0 || (uint64_t)receipt->task >= r->tasks.count)
+        return calve_error_set(err, CALVE_USAGE, "a result is of the job %s, and this is %s", receipt->job,
+                               r->terms.job);
+    calve_planned_task *task = r->tasks.items[receipt->task];
+    CALVE_TRY(calve_receipt_read(receipt, &rest, task->metadata, err));
+    receipt->part.read = task->read;
+    CALVE_TRY(CALVE_VEC_PUSH(&r->receipts, receipt, err));
+    if (!task->receipt) task->receipt = receipt;
+    return CALVE_OK;
+}
+
+calve_status calve_roster_accept(calve_roster *r, calve_bytes result, calve_error *err) {
+    calve_receipt *receipt = CALVE_ARENA_NEW(&r->arena, calve_receipt, 1);
+    CALVE_TRY(calve_allocated(receipt, err));
+    calve_status st = read_receipt(receipt, r, result, err);
+    if (st != CALVE_OK) calve_receipt_free(receipt);
+    return st;
+}
+
+static bool is_waiting(const calve_planned_task *task) {
+    return !task->receipt && !task->is_dropped;
+}
+
+/* Tells each share what it was sent, and drops those that have nothing to do. */
+static calve_status end_routing(calve_roster *r, calve_error *err) {
+    calve_routed *pieces = CALVE_ARENA_NEW(&r->arena, calve_routed, r->piece_count);
+    CALVE_TRY(calve_allocated(pieces, err));
+    for (size_t i = 0; i < r->tasks.count; i++) {
+        const calve_planned_task *task = r->tasks.items[i];
+        if (task->kind != CALVE_ROUTE_TASK || task->is_dropped) continue;
+        calve_routed *piece = &pieces[task->piece];
+        CALVE_TRY(calve_routed_read(piece, &r->arena, task->receipt->extra, err));
+        if (r->pieces && r->pieces[task->piece].fingerprint != piece->fingerprint) {
+            calve_roster_drop_all(r); /* the tasks kept from before a conflict joined other rows */
+            return CALVE_OK;
+        }
+        for (size_t k = 0; k < piece->delivery_count; k++) {
+            uint64_t number = piece->deliveries[k].address - r->piece_count;
+            if (number < r->tasks.count) r->tasks.items[number]->checksums += piece->deliveries[k].checksums;
+        }
+    }
+    for (size_t i = 0; i < r->tasks.count; i++)
+        r->tasks.items[i]->is_dropped |=
+            is_waiting(r->tasks.items[i]) && !r->tasks.items[i]->checksums && !r->has_by_source;
+    r->pieces = pieces;
+    r->round = CALVE_WORKING;
+    return CALVE_OK;
+}
+
+static calve_status plan_inserts(calve_roster *r, calve_bitset *matched, calve_error *err) {
+    for (size_t p = 0; p < r->piece_count; p++)
+        CALVE_TRY(calve_bitset_init(&matched[p], r->pieces[p].row_count, false, err));
+    for (size_t i = 0; i < r->tasks.count; i++)
+        if (r->tasks.items[i]->kind == CALVE_WORK_TASK && calve_task_counts(r->tasks.items[i]))
+            CALVE_TRY(calve_matches_read(matched, r->piece_count, r->tasks.items[i]->receipt->extra, err));
+    /* One from before a conflict stands if the same rows are still unmatched. */
+    for (size_t i = 0; i < r->tasks.count; i++) {
+        calve_planned_task *task = r->tasks.items[i];
+        if (task->kind != CALVE_INSERT_TASK || task->is_dropped) continue;
+        task->is_dropped = !calve_bitset_equal(&task->skipped, &matched[task->piece]);
+        if (!task->is_dropped) calve_bitset_fill(&matched[task->piece], 0, task->skipped.size, true);
+    }
+    for (size_t p = 0; p < r->piece_count; p++) {
+        if (calve_bitset_count(&matched[p]) == matched[p].size) continue;
+        calve_planned_task *task;
+        CALVE_TRY(add_task(&task, r, CALVE_INSERT_TASK, p, err));
+        task->skipped = matched[p];
+        matched[p] = (calve_bitset){0};
+        for (size_t k = 0; k < r->pieces[p].delivery_count; k++)
+            if (r->pieces[p].deliveries[k].address == p)
+                task->checksums = r->pieces[p].deliveries[k].checksums;
+    }
+    return CALVE_OK;
+}
+
+static calve_status end_working(calve_roster *r, calve_error *err) {
+    r->round = CALVE_FINISHING;
+    if (!r->inserts) return CALVE_OK;
+    calve_bitset *matched = CALVE_NEW(calve_bitset, r->piece_count);
+    CALVE_TRY(calve_allocated(matched, err));
+    calve_status st = plan_inserts(r, matched, err);
+    for (size_t p = 0; p < r->piece_count; p++) calve_bitset_free(&matched[p]);
+    calve_free(matched);
+    return st;
+}
+
+calve_status calve_roster_advance(calve_roster *r, calve_error *err) {
+    for (r->due.count = 0; r->is_planned;) {
+        for (size_t i = 0; i < r->tasks.count; i++) {
+            calve_planned_task *task = r->tasks.items[i];
+            if (is_waiting(task) && (r->round != CALVE_ROUTING || task->kind == CALVE_ROUTE_TASK))
+                CALVE_TRY(CALVE_VEC_PUSH(&r->due, task, err));
+        }
+        if (r->due.count || r->round == CALVE_FINISHING) break;
+        CALVE_TRY(r->round == CALVE_ROUTING ? end_routing(r, err) : end_working(r, err));
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_roster_pack(calve_packer *p, const calve_roster *r, const calve_planned_task *task,
+                               calve_error *err) {
+    const int64_t numbers[] = {task->number, task->kind, task->read ? task->read->id : CALVE_NO_SNAPSHOT,
+                               (int64_t)task->piece, (int64_t)task->checksums};
+    calve_message_begin(p, "task");
+    calve_terms_pack(p, &r->terms);
+    for (size_t i = 0; i < CALVE_COUNT(numbers); i++) calve_pack_int(p, numbers[i]);
+    calve_pack_text(p, task->metadata->path);
+    calve_pack_bytes(p, task->kind == CALVE_ROUTE_TASK ? calve_buf_view(&r->routes.buf) : (calve_bytes){0});
+    calve_pack_bytes(
+        p, (calve_bytes){(const uint8_t *)task->skipped.words, (size_t)(task->skipped.size + 7) / 8});
+    if (task->kind == CALVE_SCREEN_TASK) {
+        calve_pack_text(p, task->table);
+        calve_pack_int(p, (int64_t)task->commit_count);
+    } else {
+        calve_share_pack(p, &task->share);
+    }
+    calve_message_end(p);
+    return calve_packed(p, err);
+}
+
+void calve_roster_free(calve_roster *r) {
+    for (size_t i = 0; i < r->tasks.count; i++) calve_bitset_free(&r->tasks.items[i]->skipped);
+    for (size_t i = 0; i < r->receipts.count; i++) calve_receipt_free(r->receipts.items[i]);
+    CALVE_VEC_FREE(&r->tasks);
+    CALVE_VEC_FREE(&r->due);
+    CALVE_VEC_FREE(&r->receipts);
+    calve_buf_free(&r->routes.buf);
+    calve_terms_free(&r->terms);
+    calve_arena_free(&r->arena);
+}

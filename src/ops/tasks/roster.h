@@ -1,0 +1,66 @@
+/* roster.h: a driver's tasks, their results, and which are to run next.
+ *
+ * Tasks are never forgotten or renumbered, so a result that comes late or twice is still recognised. */
+#ifndef CALVE_OPS_TASKS_ROSTER_H
+#define CALVE_OPS_TASKS_ROSTER_H
+
+#include "ops/tasks/receipt.h"
+#include "ops/tasks/route.h"
+#include "ops/tasks/terms.h"
+
+typedef struct calve_planned_task {
+    int64_t number;
+    calve_task_kind kind;
+    const calve_metadata *metadata; /* the version that it reads */
+    const calve_snapshot *read;
+    calve_share share;
+    uint64_t piece, address, checksums;
+    calve_bitset skipped; /* an insert task's rows that matched */
+    const char
+        *table; /* a screening task's, whose `read` is the first of a run of the metadata's snapshots */
+    size_t commit_count;
+    calve_receipt *receipt; /* the first that came */
+    bool is_dropped;
+} calve_planned_task;
+
+typedef struct calve_roster {
+    calve_arena arena;
+    calve_terms terms;
+    calve_share_limits limits;
+    CALVE_VEC(calve_planned_task *) tasks, due;
+    CALVE_VEC(calve_receipt *) receipts; /* all that came, used or not */
+
+    /* A MERGE's. */
+    size_t piece_count;
+    enum { CALVE_ROUTING, CALVE_WORKING, CALVE_FINISHING } round;
+    bool inserts, has_by_source;
+    calve_packer routes;
+    calve_routed *pieces; /* NULL until they are first routed */
+    const calve_metadata *metadata;
+    const calve_snapshot *read;
+
+    bool is_planned; /* for the version of the table that the driver has */
+} calve_roster;
+
+/* Drops the tasks that what was committed since has invalidated, and plans the files that the rest do not
+ * cover. */
+CALVE_MUST_USE calve_status calve_roster_plan(calve_roster *roster, const calve_change *change,
+                                              const calve_workload *work, calve_error *err);
+/* Adds tasks that screen the commits after `since`, in runs of about equal bytes. It borrows the table. */
+CALVE_MUST_USE calve_status calve_roster_plan_screening(calve_roster *roster, const calve_table *table,
+                                                        const calve_snapshot *since, calve_error *err);
+void calve_roster_drop_all(calve_roster *roster);
+/* A failure leaves the roster as it was. */
+CALVE_MUST_USE calve_status calve_roster_accept(calve_roster *roster, calve_bytes result, calve_error *err);
+/* Fills `due`, starting the next round if one has ended. With none due, either all is done or `is_planned` is
+ * false. */
+CALVE_MUST_USE calve_status calve_roster_advance(calve_roster *roster, calve_error *err);
+CALVE_MUST_USE calve_status calve_roster_pack(calve_packer *out, const calve_roster *roster,
+                                              const calve_planned_task *task, calve_error *err);
+void calve_roster_free(calve_roster *roster);
+
+static inline bool calve_task_counts(const calve_planned_task *task) {
+    return task->receipt && !task->is_dropped;
+}
+
+#endif
