@@ -251,6 +251,14 @@ def test_an_update_survives_a_change_to_the_table_around_it(calve, mode, alterat
         assert calve.column("SELECT file_format FROM db.t.delete_files") == ["PUFFIN"] * (mode == MOR)
 
 
+def test_a_column_is_not_made_required_over_a_null_that_arrives_meanwhile(calve):
+    create(calve)
+    text = f"BEGIN; ALTER TABLE db.t ALTER COLUMN s SET NOT NULL; {WAIT}; COMMIT"
+    result = race(calve, ["sql", text], GIVEN, lambda: calve.sql("INSERT INTO db.t VALUES (20, NULL)"))
+    assert result.returncode == 4, result
+    assert calve.column("SELECT id FROM db.t WHERE s IS NULL") == [20]
+
+
 def test_an_upsert_reaches_rows_added_under_a_newer_partitioning(calve):
     create(calve, layout="PARTITIONED BY (truncate(10, id))")
     rival = "ALTER TABLE db.t ADD PARTITION FIELD s; INSERT INTO db.t VALUES (3, 'theirs')"

@@ -12,7 +12,8 @@ def totals(rows):
 
 
 def numbers(ids, n):
-    return f"SELECT id, {n} AS n, lpad(CAST(id AS STRING), 40, '0') AS s FROM range({ids.start}, {ids.stop}, {ids.step})"
+    source = f"range({ids.start}, {ids.stop}, {ids.step})"
+    return f"SELECT id, {n} AS n, lpad(CAST(id AS STRING), 40, '0') AS s FROM {source}"
 
 
 @pytest.mark.parametrize("version, mode", [(2, "copy-on-write"), (3, "merge-on-read")])

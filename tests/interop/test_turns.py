@@ -16,7 +16,7 @@ def test_each_reads_what_the_other_wrote(calve, jvm, seed):
 
 
 def write_with_spark(spark, calve, count):
-    """Spark does not say which snapshot it made, but it is the only one who makes any that are not Calve's."""
+    """Spark does not say which snapshot it made, but every one that is not Calve's is Spark's."""
     rng, acknowledged = Random(0), {}
     for _ in range(count):
         change = crowd.draw_change(rng, by_key=False)

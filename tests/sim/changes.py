@@ -163,9 +163,9 @@ def merge(rng: Random, model: Model, branch: str) -> Step:
 
     names = ", ".join(column.name for column in model.columns)
     clauses = " ".join(clause.sql for case in cases for clause in case)
+    query = f"SELECT * FROM {values_sql(model, source)} AS given({names})"
     step = Step.sql(
-        f"MERGE INTO {table_at(branch)} t USING (SELECT * FROM {values_sql(model, source)} AS given({names})) s "
-        f"ON {on} {clauses}",
+        f"MERGE INTO {table_at(branch)} t USING ({query}) s ON {on} {clauses}",
         Counts(fates["deleted"], fates["updated"], len(inserted)),
     )
     step.failure = "more than one source row" if fates["clashes"] else None

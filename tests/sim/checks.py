@@ -118,13 +118,25 @@ def check_past(calve: Calve, model: Model) -> None:
         assert_same_rows(rows, snapshot.spelled)
 
 
+def _oldest_in_reach(calve: Calve, model: Model) -> Snapshot | None:
+    """Of the model's snapshots, the first from which retained history leads to the head of main."""
+    rows = calve.sql(f"SELECT snapshot_id, parent_id FROM {TABLE}.snapshots")
+    parents = {str(row["snapshot_id"]): str(row["parent_id"]) for row in rows}
+    oldest = model.refs["main"].head
+    at = oldest.id if oldest else ""
+    while at in parents:
+        oldest, at = model.snapshots.get(at, oldest), parents[at]
+    return oldest
+
+
 def check_changes(calve: Calve, model: Model) -> None:
     """Replaying the changelog, commit by commit, removes only rows that are there and ends at the table."""
     commits = defaultdict(list)
-    for row in calve.rows("changes", TABLE):
+    start = _oldest_in_reach(calve, model) if model.has_expired else None
+    for row in calve.rows("changes", TABLE, *(["--from", start.id] if start else [])):
         kind, ordinal, _ = row.pop("_change_type"), row.pop("_change_ordinal"), row.pop("_commit_snapshot_id")
         commits[ordinal].append((kind in ("INSERT", "UPDATE_AFTER"), row_text(row)))
-    rows = Counter[str]()
+    rows = Counter(map(row_text, model.spelled(start.records if start else [])))
     for ordinal in sorted(commits):
         for adds, text in sorted(commits[ordinal]):
             rows[text] += 1 if adds else -1

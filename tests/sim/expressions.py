@@ -79,7 +79,7 @@ def _test(rng: Random, model: Model, alias: str, subqueries: bool) -> Expression
 
 
 def _opaque(sql: str) -> str:
-    """The same condition in a form that Spark cannot hand to Iceberg, which misjudges NaN and negated NULL."""
+    """In a form that Spark cannot hand to Iceberg, which misjudges NaN and a negated NULL."""
     return f"coalesce({sql}, {sql})"
 
 

@@ -47,6 +47,8 @@ ALTERATIONS: dict[Callable[[Random, Model], Step | None], float] = {
     upkeep.compact: 5,
     upkeep.convert_deletes: 4,
     upkeep.rewrite_manifests: 2,
+    upkeep.expire: 2,
+    upkeep.remove_orphans: 1,
 }
 OPTIONS = {
     "--mode": ["copy-on-write", "merge-on-read", "auto"],
@@ -164,7 +166,7 @@ class Simulator:
         return None
 
     def shrink(self, seeds: list[int], failure: Failure) -> Failure:
-        """Leaves out runs of steps, ever shorter, for as long as it still fails. The first creates the table."""
+        """Leaves out ever shorter runs of steps while it still fails, but never the first or the last."""
         seeds = seeds[: len(failure.script)]
         size = len(seeds) // 2
         while size:
@@ -176,7 +178,7 @@ class Simulator:
         return failure
 
     def check(self, seed: int, steps: int, shrinks: bool = True) -> None:
-        """Plays one history. If it fails, the AssertionError holds a shell script that gets to the same point."""
+        """Plays one history. If it fails, the AssertionError holds it as a shell script."""
         rng = Random(seed)
         seeds = [rng.getrandbits(64) for _ in range(steps)]
         if failure := self.play(seeds):

@@ -1,12 +1,14 @@
-"""Eight processes make 200 changes to one table."""
+"""Eight processes make 200 changes to one table, while a ninth maintains it."""
 
-from concurrent.futures import ThreadPoolExecutor
+import itertools
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
 from sim import crowd
 
 WRITERS, CHANGES = 8, 25
+UPKEEP = ("compact", "convert-deletes", "rewrite-manifests")
 
 
 @pytest.mark.parametrize(
@@ -22,7 +24,13 @@ def test_the_table_ends_with_the_rows_that_acknowledged_commits_imply(calve, cat
 
     with ThreadPoolExecutor(WRITERS) as pool:
         writers = [pool.submit(crowd.write, calve, seed, CHANGES) for seed in range(WRITERS)]
+        for command in itertools.cycle(UPKEEP):
+            result = calve.attempt(command, "db.t")
+            assert result.returncode in (0, crowd.LOST), result
+            if not wait(writers, timeout=0.1).not_done:
+                break
     acknowledged = {snapshot: change for writer in writers for snapshot, change in writer.result().items()}
 
     assert len(acknowledged) > WRITERS * CHANGES // 2
-    assert crowd.actual_rows(calve) == crowd.implied_rows(calve, acknowledged)
+    assert crowd.actual_rows(calve) == crowd.implied_rows(calve, acknowledged, UPKEEP)
+    calve.run("audit", "db.t")

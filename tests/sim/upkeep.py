@@ -31,3 +31,14 @@ def convert_deletes(rng: Random, model: Model) -> Step:
 
 def rewrite_manifests(rng: Random, model: Model) -> Step:
     return _command(rng, model, "rewrite-manifests")
+
+
+def expire(rng: Random, model: Model) -> Step:
+    """It audits first, and a rollback is a finding."""
+    model.has_expired = True
+    words = ["expire", TABLE, "--older-than", "0s", "--retain-last", str(rng.randint(1, 4)), "--yes"]
+    return Step(words + ["--force"] * bool(model.rolled_back_to))
+
+
+def remove_orphans(_: Random, __: Model) -> Step:
+    return Step(["remove-orphans", TABLE, "--older-than", "0s", "--force", "--yes"])

@@ -97,3 +97,16 @@ $ calve upsert db.t log.jsonl --key s --op-column op
 SELECT id, s FROM db.t;
 = 40, "b"
 = 2147483647, "8"
+
+-- case: a batch is applied once, even after its snapshot has expired
+> batch.jsonl
+| {"id": 2, "s": "again"}
+$ calve upsert db.t batch.jsonl --key id --commit-id batch-1
+DELETE FROM db.t WHERE id = 2;
+$ calve expire db.t --older-than 0s --yes
+SELECT count(*) FROM db.t.snapshots;
+= 1
+$ calve upsert db.t batch.jsonl --key id --commit-id batch-1
+~ {"snapshot_id": null, "rows_inserted": 0}
+SELECT count(*) FROM db.t WHERE id = 2;
+= 0
