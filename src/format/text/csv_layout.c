@@ -81,10 +81,10 @@ static calve_status read_rows(sample *s, const calve_text_file *file, uint64_t s
     return CALVE_OK;
 }
 
-static size_t count_matches(const sample *s, size_t index, const calve_type *expected) {
+static size_t count_matches(const sample *s, size_t index, const calve_text_names *expected) {
     size_t count = 0;
-    for (size_t i = 0; expected->field_count && i < s->rows.items[index].reach; i++)
-        count += text_at(s, index, i).size && calve_text_match(expected, text_at(s, index, i));
+    for (size_t i = 0; expected->fields->field_count && i < s->rows.items[index].reach; i++)
+        count += text_at(s, index, i).size && calve_text_names_find(expected, text_at(s, index, i));
     return count;
 }
 
@@ -132,10 +132,11 @@ static size_t header_by_shape(const sample *s) {
 static void find_header(sample *s, const calve_text_settings *settings) {
     if (!s->rows.count) return;
     if (settings->header == CALVE_TEXT_DETECT) s->header = header_by_shape(s);
-    if (settings->header != CALVE_TEXT_NONE) s->matches = count_matches(s, s->header, settings->expected);
+    if (settings->header != CALVE_TEXT_NONE)
+        s->matches = count_matches(s, s->header, &settings->expected_names);
     for (size_t i = 0; settings->header == CALVE_TEXT_DETECT && i < CALVE_MIN(s->rows.count, MOST_TITLES);
          i++) {
-        size_t matches = count_matches(s, i, settings->expected);
+        size_t matches = count_matches(s, i, &settings->expected_names);
         if (matches <= s->matches) continue;
         s->header = i;
         s->matches = matches;

@@ -111,8 +111,10 @@ static calve_status settle(const calve_type **out, calve_text_file *file, calve_
     CALVE_TRY(calve_allocated(
         json->columns = CALVE_ARENA_NEW(&file->arena, calve_json_column, schema->field_count), err));
     const calve_map *members = &json->shapes[0].members;
+    calve_text_names names;
+    CALVE_TRY(calve_text_names_index(&names, &file->arena, schema, err));
     for (size_t i = 0; i < members->entries.count; i++) {
-        const calve_field *field = calve_text_match(schema, members->entries.items[i].key);
+        const calve_field *field = calve_text_names_find(&names, members->entries.items[i].key);
         const calve_shape *shape = members->entries.items[i].value;
         if (!field) continue;
         json->columns[field - schema->fields].orders_out |= shape->evidence.orders_out;

@@ -145,7 +145,7 @@ static calve_status note(calve_shape *shape, const surveyor *s, calve_error *err
 /* Dates are surveyed even when their type is known, for the order of their parts. */
 static bool needs_no_survey(const calve_text_settings *settings, calve_bytes key) {
     const calve_field *field = calve_text_match(settings->types, key);
-    if (!field) field = calve_text_match(settings->expected, key);
+    if (!field) field = calve_text_names_find(&settings->expected_names, key);
     return field && (field->type->kind < CALVE_DATE || field->type->kind > CALVE_TIMESTAMPTZ_NS);
 }
 

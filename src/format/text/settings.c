@@ -128,6 +128,7 @@ calve_status calve_text_settings_parse(calve_text_settings *out, calve_arena *ar
     out->expected = request->expected ? calve_type_copy(arena, request->expected) : &NO_FIELDS;
     out->keys = request->keys ? calve_type_copy(arena, request->keys) : &NO_FIELDS;
     if (!out->expected || !out->keys) return calve_error_nomem(err);
+    CALVE_TRY(calve_text_names_index(&out->expected_names, arena, out->expected, err));
     const char *encoding = calve_props_get(options, "encoding", NULL);
     if (encoding) CALVE_TRY(calve_allocated(out->encoding = calve_arena_strdup(arena, encoding), err));
     /* iconv takes what follows a slash as leave to drop or replace characters. */
@@ -146,49 +147,9 @@ calve_status calve_text_settings_parse(calve_text_settings *out, calve_arena *ar
     return parse_rows(out, options, err);
 }
 
-typedef enum { EXACT, ANY_CASE, ANY_SPACING } likeness;
-
-/* Takes a character in lower case, or 0 at the end. Beyond ASCII, it knows the capitals of Latin-1, Greek and
- * Russian. */
-static uint32_t take_folded(calve_bytes *text, likeness level) {
-    while (text->size) {
-        uint32_t c;
-        size_t size = calve_utf8_load(&c, *text);
-        *text = (calve_bytes){text->data + size, text->size - size};
-        if (level == ANY_SPACING && (c == ' ' || c == '_' || c == '-' || c == 0xA0 || c == '\n' || c == '\r'))
-            continue;
-        bool is_capital = (c >= 'A' && c <= 'Z') || (c >= 0xC0 && c <= 0xDE && c != 0xD7) ||
-                          (c >= 0x391 && c <= 0x3A9) || (c >= 0x410 && c <= 0x42F);
-        return is_capital ? c + 0x20 : c;
-    }
-    return 0;
-}
-
-static bool are_alike(calve_bytes a, calve_bytes b, likeness level) {
-    if (level == EXACT) return calve_bytes_equal(a, b);
-    for (;;) {
-        uint32_t c = take_folded(&a, level);
-        if (c != take_folded(&b, level)) return false;
-        if (!c) return !a.size && !b.size;
-    }
-}
-
-const calve_field *calve_text_match(const calve_type *fields, calve_bytes name) {
-    for (likeness level = EXACT; level <= ANY_SPACING; level++) {
-        const calve_field *found = NULL;
-        for (size_t i = 0; i < fields->field_count; i++) {
-            if (!are_alike(name, calve_bytes_of(fields->fields[i].name), level)) continue;
-            if (found) return NULL;
-            found = &fields->fields[i];
-        }
-        if (found) return found;
-    }
-    return NULL;
-}
-
 calve_status calve_text_column(calve_field *out, calve_arena *arena, const calve_text_settings *settings,
                                calve_bytes name, calve_error *err) {
-    const calve_field *expected = calve_text_match(settings->expected, name);
+    const calve_field *expected = calve_text_names_find(&settings->expected_names, name);
     const calve_field *given = calve_text_match(settings->types, name);
     *out = (calve_field){.type = given ? given->type : expected ? expected->type : NULL};
     return calve_allocated(out->name = expected ? expected->name : calve_arena_text(arena, name), err);

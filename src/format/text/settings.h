@@ -3,6 +3,7 @@
 #define CALVE_FORMAT_TEXT_SETTINGS_H
 
 #include "format/text/cell.h"
+#include "format/text/names.h"
 #include "format/text/text.h"
 
 typedef struct calve_text_list {
@@ -15,6 +16,7 @@ enum { CALVE_TEXT_DETECT = -1, CALVE_TEXT_NONE = 0 };
 typedef struct calve_text_settings {
     const calve_type *expected, *keys, *types; /* structs, perhaps with no field */
     const char *encoding;                      /* or NULL */
+    calve_text_names expected_names;
     calve_reading reading;
 
     const char *csv_option; /* the name of one that was given and only CSV has, or NULL */
@@ -36,9 +38,6 @@ static inline bool calve_text_is_null(const calve_text_settings *settings, calve
     return false;
 }
 
-/* The field that a name in a file means: the exact one, else the only one that differs in case alone, else
- * the only one that differs in case, spaces, hyphens and underscores. NULL if there is none. */
-const calve_field *calve_text_match(const calve_type *fields, calve_bytes name);
 /* The name and type of a file's column. The type is NULL if it is to be inferred. */
 CALVE_MUST_USE calve_status calve_text_column(calve_field *out, calve_arena *arena,
                                               const calve_text_settings *settings, calve_bytes name,
