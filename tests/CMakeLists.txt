@@ -29,3 +29,4 @@ endif()
 
 add_subdirectory(faults)
 add_subdirectory(crash)
+add_subdirectory(fuzz)

@@ -1,0 +1,1 @@
+"""Seeds for the fuzz targets, and the command that runs them."""
