@@ -7,6 +7,9 @@
 #   make sanitize   the same under ASan and UBSan
 #   make tsan       scans, changes and spills on many threads under ThreadSanitizer
 #   make faults     fail every allocation, storage call, catalog call and disk write of each command in turn
+#   make simulate   crashes and races from new seeds, for DURATION seconds
+#   make fuzz       libFuzzer on each parser, or on those in TARGETS, for DURATION seconds each
+#   make coverage   the share of src/ that the tests without a JVM run
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
 #   make servers    S3, REST and PostgreSQL, against real servers on loopback
@@ -18,10 +21,11 @@
 CALVE_PEERS ?= $(HOME)/.cache/calve/peers
 export CALVE_PEERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+DURATION ?= 120
 WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
 
 PYTHON := $(CALVE_PEERS)/python/bin/python
-NO_JVM_TESTS := $(wildcard tests/sql tests/sim tests/cli tests/formats tests/scripts)
+NO_JVM_TESTS := $(wildcard tests/sql tests/sim tests/cli tests/formats tests/fuzz tests/scripts)
 
 # $(call configure,FOLDER,OPTIONS). The tools are looked up as it runs, since deps may just have installed
 # them, and a folder keeps the generator that it was made with.
@@ -30,6 +34,7 @@ configure = cmake -S . -B $(1) --log-level=WARNING -DCALVE_WERROR=$(WERROR) $(2)
 	-DCMAKE_C_COMPILER_LAUNCHER=$$(command -v ccache)
 RELEASE := -DCMAKE_BUILD_TYPE=Release -DCALVE_SANITIZE=
 QUICK := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
+FUZZ_SANITIZERS := address,undefined,fuzzer-no-link
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCALVE_SANITIZE=address,undefined
 
 # $(call run_tests,FOLDER)
@@ -39,7 +44,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize tsan faults interop servers packaging lint bench bench-s3 clean
+.PHONY: all deps python peers demo test sanitize tsan faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
 .NOTPARALLEL:
 
 all:
@@ -77,6 +82,25 @@ faults: deps
 	cmake --build build-sanitize --parallel $(JOBS) --target fault_sweep
 	build-sanitize/tests/faults/fault_sweep 0
 
+simulate: deps
+	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
+	cmake --build build --parallel $(JOBS) --target simulate
+	build/tests/crash/simulate $$(date +%s)000 1000000000 $(DURATION)
+
+fuzz: deps python all
+	@scripts/deps.sh fuzz
+	@$(call configure,build-fuzz,$(QUICK) -DCMAKE_C_COMPILER=clang -DCALVE_TESTS=ON \
+		-DCALVE_SANITIZE=$(FUZZ_SANITIZERS))
+	cmake --build build-fuzz --parallel $(JOBS) --target fuzzer
+	PYTHONPATH=tests $(PYTHON) -m fuzz --seconds $(DURATION) build-fuzz/tests/fuzz/fuzzer $(TARGETS)
+
+coverage: deps python
+	@scripts/deps.sh coverage
+	@$(call configure,build-coverage,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=--coverage -DCALVE_TESTS=ON)
+	find build-coverage -name '*.gcda' -delete
+	$(call run_tests,build-coverage)
+	gcovr --root . --filter src/ --print-summary --output build-coverage/lines.txt build-coverage
+
 interop: deps peers all
 	$(PYTHON) -m pytest tests/interop
 
@@ -104,4 +128,4 @@ bench-s3: deps all
 	PYTHONPATH=tests $(PYTHON) -m bench.s3 $(BENCH)
 
 clean:
-	rm -rf build build-sanitize build-tsan build-lint build-wheel
+	rm -rf build build-sanitize build-tsan build-fuzz build-plant build-coverage build-lint build-wheel

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the system packages that building and testing need.
-# Usage: deps.sh [lint|bench]     lint adds the C linters and ccache; bench adds GNU time.
+# Usage: deps.sh [lint|bench|fuzz|coverage]     Each adds the tools of that make target.
 set -euo pipefail
 source "$(dirname "$0")/packages.sh"
 
@@ -12,6 +12,8 @@ case "${1:-}" in
 "") ;;
 lint) packages+=(ccache clang-format clang-tidy) ;;
 bench) packages+=(time) ;;
-*) echo "usage: $0 [lint|bench]" >&2 && exit 2 ;;
+fuzz) packages+=(clang libclang-rt-dev llvm) ;;
+coverage) packages+=(gcovr) ;;
+*) echo "usage: $0 [lint|bench|fuzz|coverage]" >&2 && exit 2 ;;
 esac
 install_packages "${packages[@]}"
