@@ -3,6 +3,7 @@
 #   make            build/calve and build/libcalve.so, optimised
 #   make deps       install the system packages that are missing
 #   make demo       a DELETE that other engines get wrong, in a scratch warehouse
+#   make demo-spark the real Spark with Iceberg 1.8.1 damages a table, and Calve repairs it
 #   make test       the unit tests, and the Python-driven tests that need no JVM
 #   make sanitize   the same under ASan and UBSan
 #   make tsan       scans, changes and spills on many threads under ThreadSanitizer
@@ -16,6 +17,7 @@
 #   make lint       formatting, clang-tidy, ruff, mypy and the layer check
 #   make bench      time Calve beside its peers; pass options in BENCH
 #   make bench-s3   only its last part: requests, bytes and times on S3
+#   make survey     score the audit on 200 random histories that Spark writes
 #   make peers      install the engines that interop and bench use
 
 CALVE_PEERS ?= $(HOME)/.cache/calve/peers
@@ -44,7 +46,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo test sanitize tsan faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
+.PHONY: all deps python peers demo demo-spark survey test sanitize tsan faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
 .NOTPARALLEL:
 
 all:
@@ -62,6 +64,9 @@ peers:
 
 demo: deps all
 	@scripts/demo.sh build/calve
+
+demo-spark: deps peers all
+	@PYTHONPATH=tests $(PYTHON) scripts/demo_spark.py
 
 test: deps python
 	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
@@ -121,11 +126,15 @@ lint: python
 bench: deps peers all
 	@scripts/deps.sh bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
+	$(if $(BENCH),,PYTHONPATH=tests $(PYTHON) -m bench.audit)
 	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3)
 
 bench-s3: deps all
 	@scripts/peers.sh servers
 	PYTHONPATH=tests $(PYTHON) -m bench.s3 $(BENCH)
+
+survey: deps peers all
+	PYTHONPATH=tests $(PYTHON) -m survey 1.8.1 1.12.0
 
 clean:
 	rm -rf build build-sanitize build-tsan build-fuzz build-plant build-coverage build-lint build-wheel

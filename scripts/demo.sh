@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds the table of apache/iceberg#12467 and runs the DELETE that brought deleted rows back there.
+# Builds the table of apache/iceberg#12467 and runs the DELETE that brought deleted rows back there. Then it
+# stages that damage in a second table, and audits and repairs it.
 # Usage: demo.sh CALVE     `make demo` does the set-up.
 set -euo pipefail
 binary=$(realpath "${1:?usage: demo.sh CALVE}")
@@ -27,7 +28,7 @@ show() {
 
 expect_ids() {
     local ids
-    ids=$(calve --quiet --format csv sql "SELECT id FROM demo.events ORDER BY id" | tail -n +2 | xargs)
+    ids=$(calve --quiet --format csv sql "SELECT id FROM ${2:-demo.events} ORDER BY id" | tail -n +2 | xargs)
     [[ $ids == "$1" ]] && return
     echo "The demo failed: the table should hold the ids [$1], but holds [$ids]." >&2
     exit 1
@@ -66,3 +67,28 @@ old deletes do not apply to.
 Calve finds a file's live rows without looking at the filter. Before it published the change, a separate
 verifier compared it with the old snapshot and confirmed that only row 2 had gone and none had appeared.
 TEXT
+
+say "5. Tables that were hit stay damaged. This one's damage is STAGED: no Spark runs here.
+   Calve writes the files that Spark would, and the script erases Calve's record of what it meant.
+   'make demo-spark' has the real Spark do it."
+calve --quiet sql "CREATE TABLE demo.staged (id INT, data STRING);
+    INSERT INTO demo.staged VALUES (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'), (5, 'e')" >/dev/null
+calve --quiet --mode merge-on-read sql "DELETE FROM demo.staged WHERE id = 1" >/dev/null
+calve --quiet delete-keys demo.staged keys-1.jsonl --key id >/dev/null
+expect_ids "2" demo.staged
+calve --quiet sql "INSERT OVERWRITE demo.staged VALUES (3, 'c'), (4, 'd'), (5, 'e')" >/dev/null
+find warehouse -path '*/staged/*' -name '*.metadata.json' -exec sed -i 's/"calve\([."]\)/"staged\1/g' {} +
+show sql "SELECT * FROM demo.staged"
+
+say "6. The audit finds the rows in the table's history, and exits with 3."
+status=0
+show audit demo.staged || status=$?
+if ((status != 3)); then
+    echo "The demo failed: the audit should exit with 3, not $status." >&2
+    exit 1
+fi
+
+say "7. The repair removes exactly those rows, and the audit is quiet again."
+show repair demo.staged --suspect --yes
+expect_ids "" demo.staged
+show audit demo.staged

@@ -276,7 +276,7 @@ static calve_status judge_rows(hearing *h, calve_error *err) {
 }
 
 /* Appends, upserts and deletes that add no rows are most of a history, and their rows need no reading. */
-static bool needs_rows(const hearing *h, bool masks_old_rows) {
+static bool needs_rows(const hearing *h) {
     const calve_comparison *c = h->c;
     bool adds = c->added_data.count,
          takes = c->removed_data.count || c->added_deletes.count || c->relisted_after.count;
@@ -285,21 +285,29 @@ static bool needs_rows(const hearing *h, bool masks_old_rows) {
     if ((adds && !h->may_add) || (takes && h->may_remove < UNBOUNDED)) return true;
     for (size_t i = 0; calve_commit_is(c->after, "append") && i < c->added_data.count; i++)
         if (c->added_data.items[i]->sequence < c->after->sequence) return true;
-    return adds && masks_old_rows && calve_comparison_has_lineage(c);
+    return false;
+}
+
+/* Under any label, a new row that stores an id must account for it. */
+static calve_status adds_carried_rows(bool *out, const calve_comparison *c, calve_error *err) {
+    calve_row_set added = {0}, carried = {0};
+    calve_status st =
+        calve_row_set_of_files(&added, NULL, &c->view, &c->added_data, &(calve_entries){0}, err);
+    if (st == CALVE_OK) st = calve_take_carried(&carried, &added, &c->view, err);
+    *out = carried.count > 0;
+    calve_row_set_free(&added);
+    calve_row_set_free(&carried);
+    return st;
 }
 
 calve_status calve_judge_commit(calve_trial *trial, calve_error *err) {
     calve_comparison *c = &trial->comparison;
     hearing h = {trial, c, trial->schema->type};
-    calve_map named = {0};
     calve_status st;
     read_bounds(&h);
-    if (!calve_commit_was_verified(c->after))
-        CALVE_CHECK(calve_named_files(&named, &c->view, &c->added_deletes, err));
-    size_t own = 0;
-    for (size_t i = 0; i < c->added_data.count; i++)
-        own += calve_map_get(&named, calve_bytes_of(c->added_data.items[i]->path)) != NULL;
-    bool reads_rows = needs_rows(&h, named.entries.count > own);
+    bool reads_rows = needs_rows(&h);
+    if (!reads_rows && calve_comparison_has_lineage(c) && !calve_commit_was_verified(c->after))
+        CALVE_CHECK(adds_carried_rows(&reads_rows, c, err));
     CALVE_CHECK(calve_compare_kept(c, reads_rows, err));
     CALVE_CHECK(calve_trial_charge(
         trial,
@@ -309,35 +317,10 @@ calve_status calve_judge_commit(calve_trial *trial, calve_error *err) {
                      "applied, left positions out of its successor, or renumbered the file."},
         err));
     if (reads_rows) CALVE_CHECK(judge_rows(&h, err));
-    if (!calve_commit_has_ledger(c->after)) st = calve_judge_misses(trial, &named, err);
+    if (!calve_commit_has_ledger(c->after)) st = calve_judge_misses(trial, err);
 done:
     clear_scratch(&h);
     calve_row_set_free(&h.suspicion.returned);
     calve_row_set_free(&h.suspicion.risen);
-    calve_map_free(&named);
     return st;
-}
-
-calve_status calve_judge_rollback(calve_trial *trial, int64_t timestamp_ms, calve_error *err) {
-    calve_comparison *c = &trial->comparison;
-    calve_charge charge = {CALVE_RESURRECTED, .grade = CALVE_SUSPECT, .is_doubtful = true,
-                           .is_rollback = true, .wrong = &c->in};
-    charge.variant =
-        calve_arena_printf(&trial->arena, "rollback %" PRId64 " %" PRId64, c->before->id, timestamp_ms);
-    charge.cause =
-        calve_arena_printf(&trial->arena,
-                           "Main moved here from snapshot %" PRId64 ", which is not an ancestor: a "
-                           "rollback, or a commit that a race in the catalog overwrote.",
-                           c->before->id);
-    CALVE_TRY(calve_allocated(charge.variant ? charge.cause : NULL, err));
-    CALVE_TRY(calve_compare_replaced(c, err));
-    CALVE_TRY(calve_compare_kept(c, true, err));
-    CALVE_TRY(calve_row_set_unite(&c->out, &c->masked, err));
-    CALVE_TRY(calve_row_set_unite(&c->in, &c->unmasked, err));
-    CALVE_TRY(calve_cancel_rows(&c->out, &c->in, &c->view, c->view.metadata->schema->type, err));
-    CALVE_TRY(calve_trial_charge(trial, &charge, err));
-    charge.kind = CALVE_LOST;
-    charge.wrong = NULL;
-    charge.missing = &c->out;
-    return calve_trial_charge(trial, &charge, err);
 }

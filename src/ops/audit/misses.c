@@ -156,11 +156,17 @@ done:
     return st;
 }
 
-calve_status calve_judge_misses(calve_trial *trial, const calve_map *named, calve_error *err) {
+calve_status calve_judge_misses(calve_trial *trial, calve_error *err) {
     const calve_comparison *c = &trial->comparison;
     if (calve_commit_is(c->after, "replace")) return CALVE_OK;
-    CALVE_TRY(judge_gone_files(trial, named, err));
-    if (c->added_data.count && named->entries.count && !trial->carries_ids)
-        CALVE_TRY(judge_stale_update(trial, named, err));
-    return judge_other_specs(trial, err);
+    calve_map named = {0};
+    calve_status st;
+    CALVE_CHECK(calve_named_files(&named, &c->view, &c->added_deletes, err));
+    CALVE_CHECK(judge_gone_files(trial, &named, err));
+    if (c->added_data.count && named.entries.count && !trial->carries_ids)
+        CALVE_CHECK(judge_stale_update(trial, &named, err));
+    st = judge_other_specs(trial, err);
+done:
+    calve_map_free(&named);
+    return st;
 }

@@ -64,7 +64,8 @@ enum { CALVE_JAVA_FIXED_12467 = 1009 };
 CALVE_MUST_USE calve_status calve_trial_risk(const char **reason, calve_trial *trial, calve_error *err);
 /* judge.c: charges the commit with whatever its rows show. */
 CALVE_MUST_USE calve_status calve_judge_commit(calve_trial *trial, calve_error *err);
-/* Charges a move of main, from `before` to `after` at that time, with the rows that it changed. */
+/* rollback.c: charges a move of main, from `before` to `after` at that time, with the rows that it changed.
+ */
 CALVE_MUST_USE calve_status calve_judge_rollback(calve_trial *trial, int64_t timestamp_ms, calve_error *err);
 
 /* suspects.c: new rows that equal deleted ones, in a commit that was allowed to add rows. */
@@ -76,7 +77,7 @@ typedef struct calve_suspicion {
 CALVE_MUST_USE calve_status calve_judge_suspects(calve_trial *trial, calve_suspicion *suspicion,
                                                  calve_error *err);
 
-/* misses.c: deletes that did not do what their writer thought. `named` is from calve_named_files(). */
-CALVE_MUST_USE calve_status calve_judge_misses(calve_trial *trial, const calve_map *named, calve_error *err);
+/* misses.c: deletes that did not do what their writer thought. */
+CALVE_MUST_USE calve_status calve_judge_misses(calve_trial *trial, calve_error *err);
 
 #endif

@@ -1,0 +1,1 @@
+"""Measures the audit on random histories that Spark writes."""
