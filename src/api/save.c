@@ -92,7 +92,8 @@ calve_status calve_result_save(calve_result *result, const char *path, const cal
         calve_env_uuid(uuid, &result->db->env);
         CALVE_CHECK(calve_allocated(draft = calve_arena_printf(&arena, "%s.%.8s.tmp", local, uuid), err));
     }
-    CALVE_CHECK(calve_io_new(&io, &result->db->env, NULL, err));
+    const calve_catalog *catalog = result->db->session.catalog;
+    CALVE_CHECK(calve_io_new(&io, &result->db->env, catalog ? &catalog->settings : NULL, err));
     CALVE_CHECK(calve_io_create(&sink, io, draft, err));
     CALVE_CHECK(is_parquet ? write_parquet(sink, &arena, result, &printer, err)
                            : write_text(sink, result, &printer, err));

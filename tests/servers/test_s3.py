@@ -107,6 +107,25 @@ def test_a_small_file_costs_one_request(on_s3, minio, serve):
     assert len(proxy.requests) == 4  # the metadata, the manifest list, a manifest and the data
 
 
+def test_a_rewrite_and_its_verification_take_few_requests(on_s3, minio, serve):
+    lake = on_s3(minio.settings())
+    lake.sql(
+        "CREATE TABLE db.t (id INT, s STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')"
+    )
+    lake.run(
+        "import", "db.t", lake.write_jsonl("rows.jsonl", [{"id": n, "s": f"{n:01000}"} for n in range(3500)])
+    )
+    proxy = serve(minio.address)
+    assert on_s3(minio.settings(proxy.address)).sql("DELETE FROM db.t WHERE id = 7")[0]["verified"]
+    # Four openings, two hints for the source, and one for the result.
+    reads = [
+        (r.path[-12:], r.headers["range"])
+        for r in proxy.requests
+        if r.method == "GET" and ".parquet" in r.path
+    ]
+    assert len(reads) <= 7, " ".join(map(str, reads))
+
+
 def test_files_are_opened_ahead_of_their_turn_and_only_once(on_s3, minio, serve):
     lake = on_s3(minio.settings())
     lake.sql("CREATE TABLE db.t (id INT) PARTITIONED BY (id); INSERT INTO db.t VALUES (1), (2), (3), (4)")
@@ -270,3 +289,12 @@ def test_a_silent_store_times_out_and_can_be_interrupted(on_s3, minio, serve):
         assert "timed out" in impatient.fails("sql", CREATE)
     finally:
         finished.set()
+
+
+def test_a_local_statement_loads_none_of_the_networks_libraries(calve, on_s3, minio):
+    def loaded(command):
+        trace = command.with_env(LD_DEBUG="files").run("sql", CREATE).stderr
+        return {name for name in ("libcurl", "libcrypto", "libexpat", "libpq") if f"file={name}" in trace}
+
+    assert loaded(calve) == set()
+    assert loaded(on_s3(minio.settings())) == {"libcurl", "libcrypto", "libexpat"}

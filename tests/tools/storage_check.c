@@ -147,6 +147,27 @@ TEST(many_objects_are_listed_in_pages_and_removed_in_batches) {
     assert_int_equal(listed("many").count, 1);
 }
 
+TEST(many_open_files_hold_more_than_the_memory_limit) {
+    calve_bytes bytes = noise(9 << 20, 8);
+    calve_sink *sinks[12];
+    calve_mem_set_limit(calve_mem_used() + (14 << 20));
+    for (size_t i = 0; i < CALVE_COUNT(sinks); i++)
+        CHECK_OK(calve_io_create(&sinks[i], io, at(calve_arena_printf(&arena, "open/%zu", i)), &test_error));
+    for (size_t offset = 0, step = 1 << 19; offset < bytes.size; offset += step)
+        for (size_t i = 0; i < (offset < 3 * step ? CALVE_COUNT(sinks) : 1); i++)
+            CHECK_OK(calve_sink_write(sinks[i], (calve_bytes){bytes.data + offset, step}, &test_error));
+    for (size_t i = 0; i < CALVE_COUNT(sinks); i++) {
+        calve_file *file;
+        CHECK_OK(calve_sink_finish(sinks[i], &test_error));
+        CHECK_OK(calve_io_open(&file, io, sinks[i]->path, &test_error));
+        assert_int_equal(file->size, i ? 3 << 19 : bytes.size);
+        for (uint64_t offset = 0; offset < file->size; offset += 3 << 19)
+            assert_reads(file, bytes, (calve_range){offset, 3 << 19});
+        calve_file_close(file);
+        calve_sink_free(sinks[i]);
+    }
+}
+
 TEST(a_cancelled_upload_fails_and_leaves_no_object) {
     calve_sink *sink;
     CHECK_OK(calve_io_create(&sink, io, at("cancelled/big"), &test_error));
@@ -207,6 +228,7 @@ int main(int count, char **words) {
         CASE(a_replaced_object_is_never_mixed_with_its_predecessor),
         CASE(names_stay_text_in_urls_listings_and_batches),
         CASE(many_objects_are_listed_in_pages_and_removed_in_batches),
+        CASE(many_open_files_hold_more_than_the_memory_limit),
         CASE(a_cancelled_upload_fails_and_leaves_no_object),
         CASE(whichever_allocation_fails_a_read_is_right_or_an_error),
         CASE(counted_walk_in_small_steps),

@@ -3,6 +3,7 @@
 
 #include "base/bitset.h"
 #include "base/cursor.h"
+#include "base/dynlib.h"
 #include "base/map.h"
 #include "base/pool.h"
 #include "support/check.h"
@@ -193,6 +194,16 @@ TEST(the_memory_limit_refuses_growth_and_keeps_what_was_held) {
     assert_int_equal(calve_mem_used(), before);
 }
 
+TEST(a_missing_library_or_function_is_named) {
+    void *pointers[1];
+    calve_dynlib absent = {
+        "testing", "libabsent1", {"libabsent.so.1"}, (const char *const[]){"f", NULL}, pointers};
+    CHECK_FAILS(calve_dynlib_load(&absent, &test_error), CALVE_UNSUPPORTED,
+                "libabsent.so.1 (Debian's package libabsent1)");
+    absent.files[1] = "libm.so.6";
+    CHECK_FAILS(calve_dynlib_load(&absent, &test_error), CALVE_UNSUPPORTED, "it lacks f");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_loops_run_each_task_once_and_never_share_a_slot),
@@ -203,6 +214,7 @@ int main(void) {
         cmocka_unit_test(an_arena_releases_what_it_owns_newest_first_and_gives_all_memory_back),
         cmocka_unit_test(a_cursor_refuses_short_and_overlong_input),
         cmocka_unit_test(the_memory_limit_refuses_growth_and_keeps_what_was_held),
+        cmocka_unit_test(a_missing_library_or_function_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -406,6 +406,11 @@ static calve_status check_part(check *c, const calve_splice_part *part, const ca
     return CALVE_OK;
 }
 
+/* Everything after the magic number is about to be read. */
+static void announce_pages(calve_file *file) {
+    calve_file_prefetch(file, &(calve_range){4, file->size - 4}, 1);
+}
+
 calve_status calve_splice_check(const calve_splice_part *parts, size_t part_count, calve_datafile *spliced,
                                 const calve_metrics *metrics, size_t metrics_count, calve_pool *pool,
                                 calve_error *err) {
@@ -416,8 +421,10 @@ calve_status calve_splice_check(const calve_splice_part *parts, size_t part_coun
     calve_status st;
     CALVE_CHECK(calve_allocated(c.spaces = CALVE_NEW(workspace, calve_pool_slots(pool)), err));
     CALVE_CHECK(calve_allocated(c.totals = CALVE_NEW(calve_extent, c.new->tree.root.leaf_count), err));
+    announce_pages(spliced->file);
     for (size_t i = 0; i < part_count; i++) {
         source = parts[i].source;
+        announce_pages(source->file);
         kept += calve_bitset_count(parts[i].keep);
         c.is_last = i + 1 == part_count;
         CALVE_CHECK(check_part(&c, &parts[i], metrics, metrics_count, pool, err));

@@ -255,7 +255,7 @@ static bool configure(CURL *handle, exchange *x, struct curl_slist *lines, char 
 static calve_status describe_failure(exchange *x, CURL *handle, CURLcode code, const char *problem) {
     long request_bytes = 1;
     lib.curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
-    x->response->was_sent = request_bytes > 0 || code == CURLE_SEND_ERROR || !x->request->at_most_once;
+    x->response->was_sent = request_bytes > 0 || code == CURLE_SEND_ERROR;
     if (x->status != CALVE_OK) {
         x->response->is_passing = x->status == CALVE_IO;
         return x->status;

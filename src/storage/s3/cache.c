@@ -23,7 +23,8 @@ typedef struct block {
     calve_job job;
     calve_s3_object *object;
     calve_range range;
-    uint8_t *data; /* NULL while planned */
+    uint8_t *data;         /* NULL while planned */
+    uint64_t streak_bytes; /* how much the miss that planned it read ahead; 0 for a hint */
     bool is_ahead, is_good;
     size_t readers;
     TAILQ_ENTRY(block) by_age;
@@ -35,7 +36,6 @@ struct calve_s3_object {
     uint64_t size, end;
     size_t holders;
     CALVE_VEC(block *) blocks;
-    uint64_t streak_end, streak_bytes; /* where the last reading ahead ended, and its size */
     TAILQ_ENTRY(calve_s3_object) link;
 };
 
@@ -180,7 +180,7 @@ static uint64_t block_bytes(void) {
 }
 
 /* Plans blocks for the parts of [offset, end) that have none. It is only a hint, so it may give up. */
-static void plan(calve_s3_object *object, uint64_t offset, uint64_t end) {
+static void plan(calve_s3_object *object, uint64_t offset, uint64_t end, uint64_t streak_bytes) {
     calve_error ignored;
     for (end = CALVE_MIN(end, object->end); offset < end;) {
         size_t place = place_of(object, offset);
@@ -193,7 +193,7 @@ static void plan(calve_s3_object *object, uint64_t offset, uint64_t end) {
         uint64_t pieces = (gap - 1) / block_bytes() + 1;
         block *b = CALVE_VEC_RESERVE(&object->blocks, 1, &ignored) == CALVE_OK ? CALVE_NEW(block, 1) : NULL;
         if (!b) return;
-        *b = (block){{fetch_block}, object, {offset, gap / pieces}};
+        *b = (block){{fetch_block}, object, {offset, gap / pieces}, .streak_bytes = streak_bytes};
         block **slot = object->blocks.items + place;
         memmove((void *)(slot + 1), (void *)slot, (object->blocks.count++ - place) * sizeof *slot);
         *slot = b;
@@ -220,21 +220,22 @@ void calve_s3_object_prefetch(calve_s3_object *object, const calve_range *ranges
         uint64_t offset = sorted[i].offset, end = offset;
         for (; i < kept && sorted[i].offset <= end + MAX_GAP_BYTES; i++)
             end = CALVE_MAX(end, end_of(sorted[i]));
-        plan(object, offset, end + OVERSHOOT_BYTES);
+        plan(object, offset, end + OVERSHOOT_BYTES, 0);
     }
     if (kept) slide(object, sorted[0].offset);
     pthread_mutex_unlock(&object->cache->lock);
     calve_free(sorted);
 }
 
-/* Small reads that move forward, as a walk over Avro's blocks does, fetch twice as much each time. */
+/* Small reads that move forward, as a walk over Avro's blocks does, fetch twice as much each time. The streak
+ * is kept in the block before, so that several walks over one object do not disturb each other. */
 static void plan_for_miss(calve_s3_object *object, calve_range range) {
-    bool follows =
-        range.offset >= object->streak_end && range.offset - object->streak_end <= MAX_STRIDE_BYTES;
-    uint64_t bytes = follows ? CALVE_MIN(2 * object->streak_bytes, 4 * block_bytes()) : 0;
-    object->streak_bytes = CALVE_MAX(CALVE_MAX(bytes, range.size), (uint64_t)LEAST_BLOCK_BYTES);
-    object->streak_end = range.offset + object->streak_bytes;
-    plan(object, range.offset, object->streak_end);
+    size_t place = place_of(object, range.offset);
+    const block *before = place ? object->blocks.items[place - 1] : NULL;
+    bool follows = before && range.offset - end_of(before->range) <= MAX_STRIDE_BYTES;
+    uint64_t bytes = follows ? CALVE_MIN(2 * before->streak_bytes, 4 * block_bytes()) : 0;
+    bytes = CALVE_MAX(CALVE_MAX(bytes, range.size), (uint64_t)LEAST_BLOCK_BYTES);
+    plan(object, range.offset, range.offset + bytes, bytes);
 }
 
 static block *block_at(const calve_s3_object *object, uint64_t offset) {

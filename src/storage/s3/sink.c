@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "storage/http/url.h"
 #include "storage/s3/store.h"
+#include "storage/spill.h"
 
 enum { MAX_IN_FLIGHT = 8, PARTS_PER_SIZE = 1000 };
 
@@ -22,7 +23,9 @@ typedef struct part {
 typedef struct s3_sink {
     calve_sink base;
     calve_s3 *s3;
-    calve_buf filling;
+    calve_spill *parked; /* the start of the next part, if memory is short, or NULL */
+    calve_buf filling;   /* the rest of it */
+    size_t counted;      /* this sink's share of `s3->filling` */
     char *upload_id;
     CALVE_VEC(part *) parts; /* those before `settled` are gone, and listed in `manifest` */
     size_t settled;
@@ -30,6 +33,36 @@ typedef struct s3_sink {
     bool may_exist, is_finished;
     char path[];
 } s3_sink;
+
+static void recount(s3_sink *sink) {
+    sink->s3->filling += sink->filling.capacity - sink->counted;
+    sink->counted = sink->filling.capacity;
+}
+
+static void drop_filling(s3_sink *sink) {
+    calve_buf_free(&sink->filling);
+    recount(sink);
+}
+
+/* A partitioned write has hundreds of files open, and no part may be sent before it is full. */
+static calve_status park_if_crowded(s3_sink *sink, calve_error *err) {
+    recount(sink);
+    if (sink->s3->filling <= calve_s3_budget()) return CALVE_OK;
+    if (!sink->parked) CALVE_TRY(calve_spill_open(&sink->parked, sink->s3->env, err));
+    CALVE_TRY(calve_spill_write_bytes(sink->parked, &sink->filling, err));
+    drop_filling(sink);
+    return CALVE_OK;
+}
+
+static calve_status unpark(s3_sink *sink, calve_error *err) {
+    if (!sink->parked) return CALVE_OK;
+    CALVE_TRY(calve_spill_write_bytes(sink->parked, &sink->filling, err));
+    drop_filling(sink);
+    CALVE_TRY(calve_spill_read_bytes(&sink->filling, sink->parked, err));
+    calve_spill_close(sink->parked);
+    sink->parked = NULL;
+    return CALVE_OK;
+}
 
 static calve_status send_part(part *p, calve_error *err) {
     const s3_sink *sink = p->sink;
@@ -97,12 +130,14 @@ done:
 static calve_status start_part(s3_sink *sink, calve_error *err) {
     calve_s3 *s3 = sink->s3;
     if (!sink->upload_id) CALVE_TRY(begin_upload(sink, err));
+    CALVE_TRY(unpark(sink, err));
     CALVE_TRY(CALVE_VEC_RESERVE(&sink->parts, 1, err));
     part *p = CALVE_NEW(part, 1);
     CALVE_TRY(calve_allocated(p, err));
     *p = (part){{run_part}, sink, sink->parts.count + 1, sink->filling};
     sink->parts.items[sink->parts.count++] = p;
     sink->filling = (calve_buf){0};
+    recount(sink);
     s3->uploading += p->bytes.size;
     calve_job_start(s3->crew, &p->job);
     while (sink->settled < sink->parts.count &&
@@ -115,18 +150,20 @@ static calve_status add_bytes(s3_sink *sink, calve_bytes bytes, calve_error *err
     while (bytes.size) {
         /* Parts grow, so that the 10,000 which S3 allows hold any file. */
         size_t part_bytes = sink->s3->options.part_bytes << sink->parts.count / PARTS_PER_SIZE;
-        if (sink->filling.size == part_bytes) {
+        size_t room = part_bytes - sink->filling.size - (sink->parked ? calve_spill_size(sink->parked) : 0);
+        if (!room) {
             CALVE_TRY(start_part(sink, err));
             continue;
         }
-        size_t room = part_bytes - sink->filling.size, size = CALVE_MIN(bytes.size, room);
+        size_t size = CALVE_MIN(bytes.size, room);
         /* Growing by doubling could overshoot the part, and a small file should not pay for a whole one. */
-        if (sink->upload_id || sink->filling.size + size > part_bytes / 4)
+        bool is_large = sink->upload_id || sink->filling.size + size > part_bytes / 4;
+        if (is_large && !sink->parked && sink->s3->filling + room <= calve_s3_budget())
             CALVE_TRY(calve_buf_reserve(&sink->filling, room, err));
         CALVE_TRY(calve_buf_append(&sink->filling, bytes.data, size, err));
         bytes = (calve_bytes){bytes.data + size, bytes.size - size};
     }
-    return CALVE_OK;
+    return park_if_crowded(sink, err);
 }
 
 static calve_status s3_write(calve_sink *sink, calve_bytes bytes, calve_error *err) {
@@ -134,6 +171,7 @@ static calve_status s3_write(calve_sink *sink, calve_bytes bytes, calve_error *e
 }
 
 static calve_status put_whole(s3_sink *sink, calve_error *err) {
+    CALVE_TRY(unpark(sink, err));
     calve_s3_call call;
     calve_status st = calve_s3_prepare_put(&call, sink->s3, sink->path, calve_buf_view(&sink->filling), err);
     call.request.outlives_cancel = true; /* else it could land after the clean-up */
@@ -176,7 +214,7 @@ static calve_status s3_finish(calve_sink *base, calve_error *err) {
     s3_sink *sink = (s3_sink *)base;
     calve_status st = sink->upload_id ? complete_upload(sink, err) : put_whole(sink, err);
     sink->is_finished = st == CALVE_OK;
-    calve_buf_free(&sink->filling);
+    drop_filling(sink);
     return calve_error_wrap(err, st, "cannot write %s", sink->path);
 }
 
@@ -196,7 +234,8 @@ static void s3_sink_free(calve_sink *base) {
     /* A part that is on its way is waited for, since one that lands after the abort would stay. */
     for (size_t i = sink->settled; i < sink->parts.count; i++) sink->parts.items[i]->job.unwanted = true;
     while (sink->settled < sink->parts.count) free_oldest(sink);
-    calve_buf_free(&sink->filling);
+    drop_filling(sink);
+    calve_spill_close(sink->parked);
     if (!sink->is_finished && sink->upload_id) clean_up(sink, sink->upload_id);
     if (!sink->is_finished && sink->may_exist && sink->s3->options.may_delete) clean_up(sink, NULL);
     CALVE_VEC_FREE(&sink->parts);

@@ -34,7 +34,8 @@ typedef struct calve_s3 {
     calve_s3_cache *cache;
     calve_vendor *vendor;
     calve_aws_credentials credentials;
-    atomic_size_t uploading; /* the bytes of parts that are on their way */
+    atomic_size_t filling,
+        uploading; /* the memory of parts that are not yet full, and of those on their way */
 
     pthread_mutex_t lock; /* over the rest */
     calve_arena arena;
