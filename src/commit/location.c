@@ -26,8 +26,8 @@ calve_status calve_metadata_folder(calve_buf *path, const calve_metadata *metada
     return append_folder(path, metadata, "write.metadata.path", "metadata", err);
 }
 
-static calve_status append_partition(calve_buf *path, const calve_spec *spec, const calve_entry *entry,
-                                     calve_error *err) {
+calve_status calve_partition_path(calve_buf *path, const calve_spec *spec, const calve_entry *entry,
+                                  size_t longest, calve_error *err) {
     calve_buf label = {0};
     calve_status st = CALVE_OK;
     for (size_t i = 0; !spec->unpartitioned && i < spec->field_count; i++) {
@@ -39,8 +39,8 @@ static calve_status append_partition(calve_buf *path, const calve_spec *spec, co
         CALVE_CHECK(calve_path_escape(path, calve_bytes_of(spec->fields[i].name), err));
         CALVE_CHECK(calve_buf_append_text(path, "=", err));
         CALVE_CHECK(calve_path_escape(path, calve_buf_view(&label), err));
-        if (path->size - start > LONGEST_FOLDER_NAME) {
-            path->size = start + LONGEST_FOLDER_NAME;
+        if (path->size - start > longest) {
+            path->size = start + longest;
             for (size_t back = 1; back <= 2; back++) /* never end inside an escape */
                 if (path->data[path->size - back] == '%') path->size -= back;
         }
@@ -60,6 +60,25 @@ static calve_status append_entropy(calve_buf *path, const char *name, calve_erro
     return CALVE_OK;
 }
 
+/* Properties that place files by rules that Calve does not have. Java too refuses the two old names, unless
+ * write.data.path has replaced them. */
+static calve_status check_placement(const calve_props *properties, bool hashed, calve_error *err) {
+    static const char *const providers[] = {"write.location-provider.impl",
+                                            "write.py-location-provider.impl"};
+    for (size_t i = 0; i < CALVE_COUNT(providers); i++)
+        if (calve_props_get(properties, providers[i], NULL))
+            return calve_error_set(
+                err, CALVE_UNSUPPORTED,
+                "property %s names code that Calve cannot run, so it cannot tell where new files go",
+                providers[i]);
+    const char *old_name = hashed && calve_props_get(properties, "write.object-storage.path", NULL)
+                               ? "write.object-storage.path"
+                               : "write.folder-storage.path";
+    if (calve_props_get(properties, "write.data.path", NULL) || !calve_props_get(properties, old_name, NULL))
+        return CALVE_OK;
+    return calve_error_set(err, CALVE_UNSUPPORTED, "property %s is obsolete: set write.data.path", old_name);
+}
+
 static calve_status build_path(calve_buf *path, const calve_txn *txn, const calve_entry *entry,
                                calve_error *err) {
     static const char *const endings[] = {
@@ -71,11 +90,13 @@ static calve_status build_path(calve_buf *path, const calve_txn *txn, const calv
     CALVE_TRY(calve_props_bool(&hashed, &metadata->properties, "write.object-storage.enabled", false, err));
     CALVE_TRY(calve_props_bool(&partitioned, &metadata->properties, "write.object-storage.partitioned-paths",
                                true, err));
+    CALVE_TRY(check_placement(&metadata->properties, hashed, err));
     CALVE_TRY(calve_data_folder(path, metadata, err));
     if (hashed) CALVE_TRY(append_entropy(path, uuid, err));
     /* One Puffin file holds the vectors of any partitions. */
     if (entry->format != CALVE_PUFFIN && (partitioned || !hashed))
-        CALVE_TRY(append_partition(path, calve_metadata_spec(metadata, entry->spec_id), entry, err));
+        CALVE_TRY(calve_partition_path(path, calve_metadata_spec(metadata, entry->spec_id), entry,
+                                       LONGEST_FOLDER_NAME, err));
     return calve_buf_printf(path, err, "%s%s%s.%s", txn->file_prefix ? txn->file_prefix : "", uuid,
                             entry->content == CALVE_DATA ? "" : "-deletes", endings[entry->format]);
 }
@@ -123,6 +144,20 @@ void calve_new_file_discard(calve_new_file *file) {
     *file = (calve_new_file){0};
 }
 
+/* Sorting is for pruning, which needs bounds. A bucket or a void keeps no order, so it earns none. */
+static calve_status list_sort_columns(calve_write_options *out, calve_arena *arena,
+                                      const calve_sort_order *order, calve_error *err) {
+    if (!order || !order->field_count) return CALVE_OK;
+    int32_t *ids = CALVE_ARENA_NEW(arena, int32_t, order->field_count);
+    CALVE_TRY(calve_allocated(out->sort_ids = ids, err));
+    for (size_t i = 0; i < order->field_count; i++) {
+        calve_transform_kind kind = order->fields[i].transform.kind;
+        if (kind != CALVE_BUCKET && kind != CALVE_VOID && kind != CALVE_UNKNOWN_TRANSFORM)
+            ids[out->sort_id_count++] = order->fields[i].source_id;
+    }
+    return CALVE_OK;
+}
+
 calve_status calve_table_write_options(calve_write_options *out, calve_arena *arena,
                                        const calve_metadata *metadata, calve_content content,
                                        calve_error *err) {
@@ -130,6 +165,7 @@ calve_status calve_table_write_options(calve_write_options *out, calve_arena *ar
                                        content != CALVE_DATA, err));
     out->row_group_bytes = CALVE_MIN(out->row_group_bytes,
                                      (int64_t)CALVE_MAX(calve_mem_share() / 3, (size_t)SMALLEST_ROW_GROUP));
+    CALVE_TRY(list_sort_columns(out, arena, metadata->sort_order, err));
     out->full_metrics = content == CALVE_POSITION_DELETES;
     if (content == CALVE_DATA) return CALVE_OK;
     return calve_props_set(&out->metadata, arena, "delete-type",

@@ -29,6 +29,10 @@ CALVE_MUST_USE calve_status calve_new_file_add(calve_new_file *file, calve_chang
                                                const calve_written *written, calve_error *err);
 void calve_new_file_discard(calve_new_file *file);
 
+/* Appends "name=value/" for each field of the entry's partition, escaped, and cut to `longest` bytes. */
+CALVE_MUST_USE calve_status calve_partition_path(calve_buf *path, const calve_spec *spec,
+                                                 const calve_entry *entry, size_t longest, calve_error *err);
+
 /* The table's write options, with row groups that fit the memory limit. */
 CALVE_MUST_USE calve_status calve_table_write_options(calve_write_options *out, calve_arena *arena,
                                                       const calve_metadata *metadata, calve_content content,

@@ -1,6 +1,8 @@
 /* summary.c: the keys of the spec's "Optional Snapshot Summary Fields", and Calve's ledger beside them. */
 #include "commit/summary.h"
 
+#include "commit/location.h"
+
 typedef enum {
     DATA_FILES,
     RECORDS,
@@ -33,19 +35,19 @@ typedef struct {
     uint64_t of[MEASURE_COUNT];
 } amounts;
 
+static void measure_file(amounts *sum, const calve_entry *entry) {
+    bool by_key = entry->content == CALVE_EQUALITY_DELETES, vector = calve_entry_is_vector(entry);
+    sum->of[FILES_SIZE] += (uint64_t)(vector ? entry->content_size : entry->file_size);
+    sum->of[entry->content == CALVE_DATA ? DATA_FILES : DELETE_FILES]++;
+    sum->of[entry->content == CALVE_DATA ? RECORDS
+            : by_key                     ? EQUALITY_DELETES
+                                         : POSITION_DELETES] += (uint64_t)entry->record_count;
+    if (entry->content != CALVE_DATA) sum->of[by_key ? EQUALITY_FILES : vector ? VECTORS : POSITION_FILES]++;
+}
+
 static amounts measure_files(const calve_entries *files) {
     amounts sum = {0};
-    for (size_t i = 0; i < files->count; i++) {
-        const calve_entry *entry = files->items[i];
-        bool by_key = entry->content == CALVE_EQUALITY_DELETES, vector = calve_entry_is_vector(entry);
-        sum.of[FILES_SIZE] += (uint64_t)(vector ? entry->content_size : entry->file_size);
-        sum.of[entry->content == CALVE_DATA ? DATA_FILES : DELETE_FILES]++;
-        sum.of[entry->content == CALVE_DATA ? RECORDS
-               : by_key                     ? EQUALITY_DELETES
-                                            : POSITION_DELETES] += (uint64_t)entry->record_count;
-        if (entry->content != CALVE_DATA)
-            sum.of[by_key ? EQUALITY_FILES : vector ? VECTORS : POSITION_FILES]++;
-    }
+    for (size_t i = 0; i < files->count; i++) measure_file(&sum, files->items[i]);
     return sum;
 }
 
@@ -92,17 +94,78 @@ static const char *operation_of(const calve_change *change, const amounts *added
     return !takes_away ? "append" : added->of[DATA_FILES] ? "overwrite" : "delete";
 }
 
-static calve_status count_partitions(int64_t *out, const calve_change *change, const calve_manifest_set *set,
-                                     calve_error *err) {
-    calve_map partitions = {0};
-    calve_status st = CALVE_OK;
-    for (size_t i = 0; i < change->added.count; i++)
-        CALVE_CHECK(calve_map_put(&partitions, change->added.items[i]->partition_key, set, err));
-    for (size_t i = 0; i < set->removed.count; i++)
-        CALVE_CHECK(calve_map_put(&partitions, set->removed.items[i]->partition_key, set, err));
-    *out = (int64_t)partitions.entries.count;
+typedef struct {
+    const calve_entry *sample;
+    amounts added, removed;
+} partition_change;
+
+typedef struct {
+    calve_arena arena;
+    calve_map by_key;
+    CALVE_VEC(partition_change *) all;
+} partition_changes;
+
+static calve_status measure_partitions(partition_changes *changes, const calve_entries *files, bool added,
+                                       calve_error *err) {
+    for (size_t i = 0; i < files->count; i++) {
+        const calve_entry *entry = files->items[i];
+        partition_change *change = calve_map_get(&changes->by_key, entry->partition_key);
+        if (!change) {
+            CALVE_TRY(calve_allocated(change = CALVE_ARENA_NEW(&changes->arena, partition_change, 1), err));
+            change->sample = entry;
+            CALVE_TRY(calve_map_put(&changes->by_key, entry->partition_key, change, err));
+            CALVE_TRY(CALVE_VEC_PUSH(&changes->all, change, err));
+        }
+        measure_file(added ? &change->added : &change->removed, entry);
+    }
+    return CALVE_OK;
+}
+
+/* Such as "partitions.day=2024-01-31" = "added-data-files=1,added-records=5". */
+static calve_status describe_partition(calve_props *summary, calve_arena *arena, const calve_spec *spec,
+                                       const partition_change *change, calve_error *err) {
+    if (!spec || spec->unpartitioned) return CALVE_OK;
+    calve_buf key = {0}, value = {0};
+    calve_status st;
+    CALVE_CHECK(calve_buf_append_text(&key, "partitions.", err));
+    CALVE_CHECK(calve_partition_path(&key, spec, change->sample, SIZE_MAX, err));
+    key.size--; /* the last slash */
+    for (size_t i = 0; i < MEASURE_COUNT; i++) {
+        if (change->added.of[i])
+            CALVE_CHECK(calve_buf_printf(&value, err, ",%s=%" PRIu64, KEYS[i].added, change->added.of[i]));
+        if (change->removed.of[i])
+            CALVE_CHECK(
+                calve_buf_printf(&value, err, ",%s=%" PRIu64, KEYS[i].removed, change->removed.of[i]));
+    }
+    st = calve_props_set(summary, arena, calve_buf_text(&key), calve_buf_text(&value) + 1, err);
 done:
-    calve_map_free(&partitions);
+    calve_buf_free(&key);
+    calve_buf_free(&value);
+    return st;
+}
+
+static calve_status add_partitions(calve_props *summary, calve_arena *arena, const calve_metadata *metadata,
+                                   const calve_entries *added, const calve_entries *removed,
+                                   calve_error *err) {
+    partition_changes changes = {0};
+    int64_t limit;
+    calve_status st;
+    CALVE_CHECK(calve_props_int(&limit, &metadata->properties, "write.summary.partition-limit", 0, err));
+    CALVE_CHECK(measure_partitions(&changes, added, true, err));
+    CALVE_CHECK(measure_partitions(&changes, removed, false, err));
+    int64_t count = (int64_t)changes.all.count;
+    CALVE_CHECK(calve_props_set_int(summary, arena, "changed-partition-count", count, err));
+    if (!count || count > limit) goto done;
+    CALVE_CHECK(calve_props_set(summary, arena, "partition-summaries-included", "true", err));
+    for (size_t i = 0; i < changes.all.count; i++) {
+        const partition_change *change = changes.all.items[i];
+        CALVE_CHECK(describe_partition(summary, arena, calve_metadata_spec(metadata, change->sample->spec_id),
+                                       change, err));
+    }
+done:
+    CALVE_VEC_FREE(&changes.all);
+    calve_map_free(&changes.by_key);
+    calve_arena_free(&changes.arena);
     return st;
 }
 
@@ -130,10 +193,8 @@ calve_status calve_summarize(calve_snapshot *snapshot, calve_arena *arena, const
                              calve_error *err) {
     calve_props *summary = &snapshot->summary;
     amounts added = measure_files(&change->added), removed = measure_files(&set->removed), totals = {0};
-    int64_t partitions = 0;
     CALVE_TRY(
         parent_totals(&totals, view, calve_metadata_snapshot(view->metadata, snapshot->parent_id), err));
-    CALVE_TRY(count_partitions(&partitions, change, set, err));
     snapshot->operation = operation_of(change, &added, &removed);
     for (size_t i = 0; i < MEASURE_COUNT; i++) {
         if (added.of[i])
@@ -141,7 +202,7 @@ calve_status calve_summarize(calve_snapshot *snapshot, calve_arena *arena, const
         if (removed.of[i])
             CALVE_TRY(calve_props_set_int(summary, arena, KEYS[i].removed, (int64_t)removed.of[i], err));
     }
-    CALVE_TRY(calve_props_set_int(summary, arena, "changed-partition-count", partitions, err));
+    CALVE_TRY(add_partitions(summary, arena, view->metadata, &change->added, &set->removed, err));
     for (size_t i = 0; i < TOTAL_COUNT; i++)
         CALVE_TRY(calve_props_set_int(summary, arena, KEYS[i].total,
                                       (int64_t)(totals.of[i] + added.of[i] - removed.of[i]), err));

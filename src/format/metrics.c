@@ -71,6 +71,8 @@ calve_status calve_metrics_mode_of(calve_metrics_mode *out, const calve_metrics_
     }
     bool left_out = config->limited && !calve_ids_contain(&config->chosen, field_id);
     *out = left_out ? (calve_metrics_mode){false, 0} : config->fallback;
+    for (size_t i = 0; !out->bound_length && i < config->options->sort_id_count; i++)
+        if (config->options->sort_ids[i] == field_id) *out = (calve_metrics_mode){true, DEFAULT_LENGTH};
     if (!config->options->properties) return CALVE_OK;
     char *key = calve_format("write.metadata.metrics.column.%s", name);
     CALVE_TRY(calve_allocated(key, err));

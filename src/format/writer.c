@@ -93,6 +93,14 @@ static calve_status read_level(calve_write_options *out, bool for_deletes, calve
     return CALVE_OK;
 }
 
+static calve_status read_page_version(calve_write_options *out, bool for_deletes, calve_error *err) {
+    setting found = find_setting(out->properties, for_deletes, "parquet.page-version");
+    out->v2_pages = found.value && strcasecmp(found.value, "v2") == 0;
+    if (!found.value || out->v2_pages || strcasecmp(found.value, "v1") == 0) return CALVE_OK;
+    return calve_error_set(err, CALVE_INVALID, "property %s is '%s', but must be v1 or v2", found.key,
+                           found.value);
+}
+
 calve_status calve_write_options_init(calve_write_options *out, const calve_props *properties,
                                       const calve_type *table_schema, bool for_deletes, calve_error *err) {
     static const calve_props none = {0};
@@ -101,6 +109,7 @@ calve_status calve_write_options_init(calve_write_options *out, const calve_prop
     CALVE_TRY(read_format(out, for_deletes, err));
     CALVE_TRY(read_codec(out, for_deletes, err));
     CALVE_TRY(read_level(out, for_deletes, err));
+    CALVE_TRY(read_page_version(out, for_deletes, err));
     CALVE_TRY(read_size(&out->row_group_bytes, properties, for_deletes, "parquet.row-group-size-bytes",
                         ROW_GROUP_BYTES, err));
     CALVE_TRY(

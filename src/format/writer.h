@@ -10,11 +10,14 @@ typedef struct calve_write_options {
     calve_codec codec;
     int level;
     bool codec_is_default; /* the table names none, so a splice may keep its source's */
+    bool v2_pages;
     int64_t row_group_bytes, page_bytes, page_rows, dictionary_bytes;
     const calve_props *properties;  /* for the settings of single columns: metrics and bloom filters */
     const calve_type *table_schema; /* whose names those settings use */
-    bool full_metrics;              /* untruncated, whatever the properties say */
-    calve_props metadata;           /* for the file's own key-value section */
+    const int32_t *sort_ids;        /* fields that get bounds unless a setting of their own says not */
+    size_t sort_id_count;
+    bool full_metrics;    /* untruncated, whatever the properties say */
+    calve_props metadata; /* for the file's own key-value section */
 } calve_write_options;
 
 /* Reads write.format.default, write.parquet.* and write.avro.*, or their write.delete.* twins, with Java's

@@ -21,6 +21,7 @@ typedef struct property_rule {
 #define FILE_FORMAT CHOICE, "parquet, avro, orc"
 #define PARQUET_CODEC CHOICE, "zstd, snappy, gzip, lz4, lz4_raw, brotli, uncompressed"
 #define AVRO_CODEC CHOICE, "gzip, zstd, snappy, uncompressed"
+#define PAGE_VERSION CHOICE, "v1, v2"
 #define INT_FROM(min) NUMBER, NULL, min, INT32_MAX
 #define LONG_FROM(min) NUMBER, NULL, min, INT64_MAX
 
@@ -56,14 +57,23 @@ static const property_rule rules[] = {
     {"write.avro.compression-level", INT_FROM(INT32_MIN)},
     {"write.data.path", NOT_EMPTY},
     {"write.delete.avro.compression-codec", AVRO_CODEC},
+    {"write.delete.avro.compression-level", INT_FROM(INT32_MIN)},
     {"write.delete.format.default", FILE_FORMAT},
     {"write.delete.granularity", CHOICE, "partition, file"},
     {"write.delete.isolation-level", ISOLATION},
     {"write.delete.mode", MODE},
     {"write.delete.parquet.compression-codec", PARQUET_CODEC},
+    {"write.delete.parquet.compression-level", INT_FROM(INT32_MIN)},
+    {"write.delete.parquet.dict-size-bytes", INT_FROM(1)},
+    {"write.delete.parquet.page-row-limit", INT_FROM(1)},
+    {"write.delete.parquet.page-size-bytes", INT_FROM(1)},
+    {"write.delete.parquet.page-version", PAGE_VERSION},
+    {"write.delete.parquet.row-group-size-bytes", INT_FROM(1)},
     {"write.delete.target-file-size-bytes", LONG_FROM(1)},
     {"write.distribution-mode", CHOICE, "none, hash, range"},
     {"write.format.default", FILE_FORMAT},
+    {"write.manifest.compression-codec", AVRO_CODEC},
+    {"write.manifest.compression-level", INT_FROM(INT32_MIN)},
     {"write.merge.isolation-level", ISOLATION},
     {"write.merge.mode", MODE},
     {"write.metadata.compression-codec", CHOICE, "none, gzip"},
@@ -81,9 +91,11 @@ static const property_rule rules[] = {
     {"write.parquet.bloom-filter-ndv.column.", LONG_FROM(1)},
     {"write.parquet.compression-codec", PARQUET_CODEC},
     {"write.parquet.compression-level", INT_FROM(INT32_MIN)},
-    {"write.parquet.dict-size-bytes", INT_FROM(0)},
+    {"write.parquet.dict-encoding-enabled.column.", BOOLEAN},
+    {"write.parquet.dict-size-bytes", INT_FROM(1)},
     {"write.parquet.page-row-limit", INT_FROM(1)},
     {"write.parquet.page-size-bytes", INT_FROM(1)},
+    {"write.parquet.page-version", PAGE_VERSION},
     {"write.parquet.row-group-size-bytes", INT_FROM(1)},
     {"write.parquet.stats-enabled.column.", BOOLEAN},
     {"write.summary.partition-limit", INT_FROM(0)},

@@ -93,26 +93,26 @@ calve_pqw_page calve_pqw_page_of(const calve_pq_page_header *header, calve_range
     return page;
 }
 
-/* Compresses the scratch's body, and appends it to the chunk's bytes behind its header. */
+/* Compresses the scratch's body, and appends it to the chunk's bytes behind `header`, whose sizes and
+ * checksum are filled in here. The levels of a version 2 page stay uncompressed. */
 static calve_status store_page(calve_pqw_page *out, calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
-                               int32_t type, int32_t encoding, size_t count, calve_error *err) {
+                               calve_pq_page_header header, size_t count, calve_error *err) {
+    calve_bytes body = calve_buf_view(&scratch->body);
+    size_t raw = (size_t)header.repetition_levels_byte_length + (size_t)header.definition_levels_byte_length;
     calve_buf_clear(&scratch->compressed);
-    CALVE_TRY(calve_compress(&scratch->compressed, chunk->codec, chunk->level, calve_buf_view(&scratch->body),
-                             err));
-    if (count > INT32_MAX || scratch->compressed.size > INT32_MAX - 1024)
+    if (raw) {
+        CALVE_TRY(calve_buf_append(&scratch->compressed, body.data, raw, err));
+        body = (calve_bytes){body.data + raw, body.size - raw};
+    }
+    CALVE_TRY(calve_compress(&scratch->compressed, chunk->codec, chunk->level, body, err));
+    if (count > INT32_MAX || CALVE_MAX(scratch->compressed.size, scratch->body.size) > INT32_MAX - 1024)
         return calve_error_set(err, CALVE_UNSUPPORTED, "a row of column %s is too large for a Parquet page",
                                chunk->leaf->name);
-    calve_pq_page_header header = {
-        .type = type,
-        .uncompressed_page_size = (int32_t)scratch->body.size,
-        .compressed_page_size = (int32_t)scratch->compressed.size,
-        .has_crc = true,
-        .crc = calve_crc32(0, calve_buf_view(&scratch->compressed)),
-        .num_values = (int32_t)count,
-        .encoding = encoding,
-        .definition_level_encoding = CALVE_PQ_RLE,
-        .repetition_level_encoding = CALVE_PQ_RLE,
-    };
+    header.uncompressed_page_size = (int32_t)scratch->body.size;
+    header.compressed_page_size = (int32_t)scratch->compressed.size;
+    header.has_crc = true;
+    header.crc = calve_crc32(0, calve_buf_view(&scratch->compressed));
+    header.num_values = (int32_t)count;
     size_t start = chunk->bytes.size;
     CALVE_TRY(calve_pq_page_header_write(&chunk->bytes, &header, err));
     CALVE_TRY(calve_buf_append(&chunk->bytes, scratch->compressed.data, scratch->compressed.size, err));
@@ -120,16 +120,41 @@ static calve_status store_page(calve_pqw_page *out, calve_pqw_chunk *chunk, calv
     return CALVE_OK;
 }
 
+/* Starts the scratch's body with the levels, and gives the header that describes them. */
+static calve_status begin_page(calve_pq_page_header *out, calve_pqw_scratch *scratch,
+                               const calve_pqw_leaf *leaf, const calve_pqw_content *content, bool is_v2,
+                               calve_error *err) {
+    calve_buf *body = &scratch->body;
+    size_t levels = content->level_count;
+    *out = (calve_pq_page_header){
+        .type = is_v2 ? CALVE_PQ_DATA_PAGE_V2 : CALVE_PQ_DATA_PAGE,
+        .encoding = content->indices ? CALVE_PQ_RLE_DICTIONARY : CALVE_PQ_PLAIN,
+        .definition_level_encoding = CALVE_PQ_RLE,
+        .repetition_level_encoding = CALVE_PQ_RLE,
+    };
+    calve_buf_clear(body);
+    CALVE_TRY(calve_pqw_pack_levels(body, &scratch->marks, content->repetition, levels, leaf->max_repetition,
+                                    !is_v2, err));
+    size_t repetition_size = body->size;
+    CALVE_TRY(calve_pqw_pack_levels(body, &scratch->marks, content->definition, levels, leaf->max_definition,
+                                    !is_v2, err));
+    if (!is_v2) return CALVE_OK;
+    out->num_nulls = (int32_t)(levels - content->value_count);
+    out->num_rows = (int32_t)content->rows;
+    out->repetition_levels_byte_length = (int32_t)repetition_size;
+    out->definition_levels_byte_length = (int32_t)(body->size - repetition_size);
+    out->is_compressed = 1;
+    return CALVE_OK;
+}
+
 calve_status calve_pqw_chunk_add_page(calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
                                       const calve_pqw_content *content, calve_error *err) {
     const calve_pqw_leaf *leaf = chunk->leaf;
     calve_buf *body = &scratch->body;
-    size_t levels = content->level_count;
-    calve_buf_clear(body);
-    CALVE_TRY(
-        calve_pqw_pack_levels(body, &scratch->marks, content->repetition, levels, leaf->max_repetition, err));
-    CALVE_TRY(
-        calve_pqw_pack_levels(body, &scratch->marks, content->definition, levels, leaf->max_definition, err));
+    bool continues_row = content->repetition && content->repetition[0];
+    calve_pq_page_header header;
+    /* A version 2 page must start with a row. */
+    CALVE_TRY(begin_page(&header, scratch, leaf, content, leaf->v2_pages && !continues_row, err));
     CALVE_TRY(content->indices ? calve_pqw_pack_indices(body, content->indices, content->value_count, err)
                                : calve_pqw_pack_plain(body, leaf, content->items, content->value_count, err));
     calve_pqw_summary summary;
@@ -138,10 +163,9 @@ calve_status calve_pqw_chunk_add_page(calve_pqw_chunk *chunk, calve_pqw_scratch 
     CALVE_TRY(calve_pqw_chunk_add_to_bloom(chunk, content, err));
 
     calve_pqw_page page;
-    CALVE_TRY(store_page(&page, chunk, scratch, CALVE_PQ_DATA_PAGE,
-                         content->indices ? CALVE_PQ_RLE_DICTIONARY : CALVE_PQ_PLAIN, levels, err));
+    CALVE_TRY(store_page(&page, chunk, scratch, header, content->level_count, err));
     page.rows = content->rows;
-    page.continues_row = content->repetition && content->repetition[0];
+    page.continues_row = continues_row;
     page.summary = summary;
     return CALVE_VEC_PUSH(&chunk->pages, page, err);
 }
@@ -150,8 +174,8 @@ calve_status calve_pqw_chunk_set_dictionary(calve_pqw_chunk *chunk, calve_pqw_sc
                                             const void *items, size_t count, calve_error *err) {
     calve_buf_clear(&scratch->body);
     CALVE_TRY(calve_pqw_pack_plain(&scratch->body, chunk->leaf, items, count, err));
-    return store_page(&chunk->dictionary, chunk, scratch, CALVE_PQ_DICTIONARY_PAGE, CALVE_PQ_PLAIN, count,
-                      err);
+    calve_pq_page_header header = {.type = CALVE_PQ_DICTIONARY_PAGE, .encoding = CALVE_PQ_PLAIN};
+    return store_page(&chunk->dictionary, chunk, scratch, header, count, err);
 }
 
 calve_status calve_pqw_chunk_add_to_bloom(calve_pqw_chunk *chunk, const calve_pqw_content *content,

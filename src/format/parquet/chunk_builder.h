@@ -59,7 +59,7 @@ CALVE_MUST_USE calve_status calve_pqw_content_summary(calve_pqw_summary *out, ca
 CALVE_MUST_USE calve_status calve_pqw_gather(calve_buf *out, const calve_pqw_leaf *leaf,
                                              const calve_pqw_content *content, calve_error *err);
 
-/* Encodes a version 1 page with a checksum, and adds its values to the bloom filter. */
+/* Encodes a page with a checksum, and adds its values to the bloom filter. */
 CALVE_MUST_USE calve_status calve_pqw_chunk_add_page(calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,
                                                      const calve_pqw_content *content, calve_error *err);
 CALVE_MUST_USE calve_status calve_pqw_chunk_set_dictionary(calve_pqw_chunk *chunk, calve_pqw_scratch *scratch,

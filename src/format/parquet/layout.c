@@ -209,6 +209,7 @@ static calve_status add_leaf(builder *b, const calve_field *field, calve_pq_elem
         .depth = at.depth,
         .path = calve_arena_copy(&layout->arena, b->path, at.path_length * sizeof *b->path),
         .path_length = at.path_length,
+        .v2_pages = b->options->v2_pages,
     };
     if (!leaf.name || !leaf.steps || !leaf.path) return calve_error_nomem(b->err);
     CALVE_TRY(read_settings(&leaf, b));

@@ -21,7 +21,7 @@ typedef struct calve_pqw_leaf {
     size_t path_length;
 
     calve_metrics_mode metrics;
-    bool dictionary, statistics;
+    bool dictionary, statistics, v2_pages;
     size_t bloom_limit; /* in bytes; 0 for no filter */
     double bloom_rate;
     int64_t bloom_distinct; /* 0 to count them */

@@ -94,9 +94,9 @@ calve_status calve_pqw_pack_indices(calve_buf *out, const uint32_t *indices, siz
 }
 
 calve_status calve_pqw_pack_levels(calve_buf *out, calve_buf *scratch, const uint8_t *levels, size_t count,
-                                   unsigned max_level, calve_error *err) {
+                                   unsigned max_level, bool sized, calve_error *err) {
     if (!max_level) return CALVE_OK;
-    CALVE_TRY(calve_buf_fill(out, 0, 4, err));
+    if (sized) CALVE_TRY(calve_buf_fill(out, 0, 4, err));
     size_t start = out->size;
     if (!levels || memcmp(levels, levels + 1, count - 1) == 0) {
         CALVE_TRY(calve_buf_reserve(out, 16, err));
@@ -109,7 +109,7 @@ calve_status calve_pqw_pack_levels(calve_buf *out, calve_buf *scratch, const uin
         for (size_t i = 0; i < count; i++) wide[i] = levels[i];
         CALVE_TRY(pack_hybrid(out, wide, count, bit_width(max_level), err));
     }
-    calve_store_le32(out->data + start - 4, (uint32_t)(out->size - start));
+    if (sized) calve_store_le32(out->data + start - 4, (uint32_t)(out->size - start));
     return CALVE_OK;
 }
 

@@ -9,9 +9,10 @@ CALVE_MUST_USE calve_status calve_pqw_pack_plain(calve_buf *out, const calve_pqw
 /* The bit width, then the runs. */
 CALVE_MUST_USE calve_status calve_pqw_pack_indices(calve_buf *out, const uint32_t *indices, size_t count,
                                                    calve_error *err);
-/* The size, then the runs, as a version 1 page has them; nothing if `max_level` is 0. NULL `levels` are all
- * at the maximum. */
+/* The runs, after their size if `sized`, as in a version 1 page; nothing if `max_level` is 0. NULL `levels`
+ * are all at the maximum. */
 CALVE_MUST_USE calve_status calve_pqw_pack_levels(calve_buf *out, calve_buf *scratch, const uint8_t *levels,
-                                                  size_t count, unsigned max_level, calve_error *err);
+                                                  size_t count, unsigned max_level, bool sized,
+                                                  calve_error *err);
 
 #endif
