@@ -4,6 +4,7 @@
  * swap is known not to have happened. */
 #include "base/fault.h"
 #include "catalog/backend.h"
+#include "catalog/folder.h"
 #include "catalog/jdbc.h"
 #include "catalog/version.h"
 #include "storage/path.h"
@@ -90,6 +91,20 @@ static calve_status choose_location(const char **out, calve_arena *arena, calve_
     return calve_allocated(*out, err);
 }
 
+/* Two tables in one folder hide each other from a reader by path, and cleaning up after one destroys the
+ * other. */
+static calve_status claim_location(const char **out, calve_arena *arena, calve_io *io, const char *given,
+                                   calve_error *err) {
+    bool taken;
+    CALVE_TRY(calve_path_absolute(out, arena, given, err));
+    CALVE_TRY(calve_folder_has_table(&taken, io, *out, err));
+    if (!taken) return CALVE_OK;
+    return calve_error_set(
+        err, CALVE_INVALID,
+        "%s holds another table's metadata: choose another LOCATION, or add that table with `calve register`",
+        *out);
+}
+
 static calve_status check_free(calve_arena *arena, calve_jdbc *jdbc, const char *name, calve_error *err) {
     const char *path;
     calve_status st = calve_jdbc_find(&path, arena, jdbc, name, err);
@@ -113,7 +128,7 @@ static calve_status stage(calve_metadata **out, calve_io **io, calve_catalog *se
     else if (!definition->location[0])
         CALVE_CHECK(calve_error_set(err, CALVE_INVALID, "the location of table %s is empty", name));
     else
-        CALVE_CHECK(calve_path_absolute(&location, &arena, definition->location, err));
+        CALVE_CHECK(claim_location(&location, &arena, own, definition->location, err));
     CALVE_CHECK(calve_metadata_create(out, self->env, definition, location, err));
 done:
     calve_arena_free(&arena);

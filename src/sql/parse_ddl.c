@@ -351,6 +351,7 @@ void calve_parse_alter(calve_parser *p, calve_ast_statement *s) {
     } else if (calve_parser_sees(p, "CREATE") || calve_parser_sees(p, "REPLACE")) {
         set_ref(p, s);
     } else {
+        calve_parser_refuse(p, (const char *const[]){"SET LOCATION"}, 1, "write.data.path moves new files");
         calve_parser_expected(p,
                               "ADD, ALTER, CREATE, DROP, RENAME, REPLACE, WRITE, SET IDENTIFIER FIELDS, or "
                               "SET or UNSET TBLPROPERTIES");

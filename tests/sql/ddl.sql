@@ -60,3 +60,15 @@ ALTER TABLE db.t UNSET TBLPROPERTIES ('write.delete.mode');
 DELETE FROM db.t WHERE id = 4;
 SELECT id FROM db.t WHERE id > 2;
 = 5
+
+-- case: a LOCATION that holds another table is refused
+CREATE TABLE './by_path' AS SELECT 1 AS id;
+CREATE TABLE db.second (id INT) LOCATION './by_path';
+! 1 another table | register
+SELECT * FROM './by_path';
+= 1
+CREATE TABLE db.first (id INT) LOCATION './in_catalog';
+CREATE TABLE db.second (id INT) LOCATION './in_catalog';
+! 1 another table
+ALTER TABLE db.first SET LOCATION './by_path';
+! 1 SET LOCATION is not supported
