@@ -314,6 +314,7 @@ calve_status calve_view_read_vector(calve_bitset *rows, const calve_view *view, 
     CALVE_TRY(open_file(&file, view, entry, err));
     calve_vector_place place = {entry->content_offset, entry->content_size, entry->record_count};
     calve_status st = calve_vector_read(rows, file, place, err);
+    if (st == CALVE_OK && (int64_t)file->size < entry->file_size) st = calve_vector_check_end(file, err);
     calve_file_close(file);
     return st;
 }

@@ -87,6 +87,18 @@ calve_status calve_vector_read(calve_bitset *rows, calve_file *file, calve_vecto
     return st;
 }
 
+calve_status calve_vector_check_end(calve_file *file, calve_error *err) {
+    calve_buf end = {0};
+    uint64_t size = CALVE_MIN(file->size, (uint64_t)sizeof file_magic);
+    calve_status st = calve_file_read_range(&end, file, (calve_range){file->size - size, size}, err);
+    if (st == CALVE_OK &&
+        !calve_bytes_equal(calve_buf_view(&end), (calve_bytes){file_magic, sizeof file_magic}))
+        st = calve_error_set(err, CALVE_CORRUPT, "%s: it does not end in PFA1, so it is truncated",
+                             file->path);
+    calve_buf_free(&end);
+    return st;
+}
+
 struct calve_vector_writer {
     calve_sink *sink;
     calve_buf blob;

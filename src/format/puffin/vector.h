@@ -15,6 +15,9 @@ typedef struct calve_vector_place {
 CALVE_MUST_USE calve_status calve_vector_read(calve_bitset *rows, calve_file *file, calve_vector_place place,
                                               calve_error *err);
 
+/* CALVE_CORRUPT unless the file ends as a Puffin footer does. */
+CALVE_MUST_USE calve_status calve_vector_check_end(calve_file *file, calve_error *err);
+
 /* Writes any number of vectors to one Puffin file. */
 typedef struct calve_vector_writer calve_vector_writer;
 
