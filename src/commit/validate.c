@@ -35,7 +35,7 @@ static calve_status check_table(const calve_change *change, const calve_metadata
     const calve_ref *ref = calve_metadata_ref(now, change->branch);
     if (now->format_version != then->format_version) return conflict(err, "upgraded the table", "");
     if (now->schema->id != then->schema->id) return conflict(err, "changed the schema", "");
-    if (ref ? ref->is_tag : strcmp(change->branch, "main") != 0)
+    if (ref ? ref->is_tag : calve_metadata_ref(then, change->branch) && strcmp(change->branch, "main") != 0)
         return conflict(err, "dropped the branch ", change->branch);
     for (size_t i = 0; i < change->added.count; i++) {
         const calve_spec *was = calve_metadata_spec(then, change->added.items[i]->spec_id),

@@ -1,5 +1,6 @@
 /* run_alter.c: ALTER TABLE, as the actions of table/evolve.h. All of a statement's are published together. */
 #include "sql/run.h"
+#include "table/entry_reader.h"
 #include "table/evolve.h"
 
 typedef struct {
@@ -65,6 +66,41 @@ static calve_status add_columns(alteration *a) {
     return CALVE_OK;
 }
 
+static calve_status refuse_nulls(void *context, calve_entry_reader *reader, calve_error *err) {
+    const calve_field *field = context;
+    for (size_t i = 0; i < reader->batch.length; i++)
+        if (calve_column_is_null(&reader->batch.children[0], i))
+            return calve_error_set(err, CALVE_INVALID,
+                                   "the column %s holds NULL in deleted rows of %s, on which other engines "
+                                   "would fail; `calve compact` removes them",
+                                   field->name, reader->entry->path);
+    return CALVE_OK;
+}
+
+/* Readers decode a file before they apply its deletes, and Java refuses one that lacks a required column. */
+static calve_status check_deleted_rows(alteration *a, const calve_field *field,
+                                       const calve_snapshot *snapshot) {
+    const calve_view *view = &a->job->txn->view;
+    const calve_type *schema = view->metadata->schema->type;
+    calve_error *err = a->b.err;
+    calve_entries data = {0}, deletes = {0};
+    calve_read_request request = {0};
+    calve_status st;
+    CALVE_CHECK(calve_schema_select(&request.projection, a->b.arena, schema, &field->id, 1, err));
+    CALVE_CHECK(calve_view_files(&data, &deletes, view, snapshot, err));
+    for (size_t i = 0; st == CALVE_OK && deletes.count && i < data.count; i++) {
+        const calve_metrics *metrics = calve_entry_metrics(request.entry = data.items[i], field->id);
+        if (metrics && metrics->nulls == 0) continue;
+        CALVE_CHECK(calve_view_open(&request.datafile, a->b.arena, view, request.entry, schema, err));
+        st = calve_read_each(view->env, &request, refuse_nulls, (void *)field, err);
+        calve_datafile_close(request.datafile);
+    }
+done:
+    CALVE_VEC_FREE(&data);
+    CALVE_VEC_FREE(&deletes);
+    return st;
+}
+
 /* Reads the column on every branch, since they all share the schema. A tag keeps its own. */
 static calve_status check_no_nulls(alteration *a, const calve_field *field, size_t at) {
     calve_binder *b = &a->b;
@@ -91,6 +127,7 @@ static calve_status check_no_nulls(alteration *a, const calve_field *field, size
                                  field->name, ref->name);
         calve_rows_free(rows);
         CALVE_TRY(st);
+        CALVE_TRY(check_deleted_rows(a, field, table.snapshot));
     }
     return CALVE_OK;
 }
@@ -131,21 +168,40 @@ static bool is_keyed_by(const calve_entries *deletes, const calve_field *field) 
     return false;
 }
 
+static bool is_partitioned_by(const calve_metadata *metadata, calve_manifest_list manifests,
+                              const calve_field *field) {
+    for (const calve_manifest *m = manifests.items; m < manifests.items + manifests.count; m++) {
+        const calve_spec *spec = calve_metadata_spec(metadata, m->spec_id);
+        for (size_t i = 0; spec && i < spec->field_count; i++)
+            if (spec->fields[i].source_id == field->id ||
+                calve_schema_find(field->type, spec->fields[i].source_id, NULL))
+                return true;
+    }
+    return false;
+}
+
 static calve_status drop_columns(alteration *a) {
     const calve_view *view = &a->job->txn->view;
     calve_entries deletes = {0};
+    calve_manifest_list manifests;
     calve_status st;
+    CALVE_CHECK(calve_view_manifests(&manifests, view, view->metadata->current, a->b.err));
     CALVE_CHECK(calve_view_files(NULL, &deletes, view, view->metadata->current, a->b.err));
     for (const calve_ast_name *name = a->s->names.items; name < a->s->names.items + a->s->names.count;
          name++) {
         calve_alter action = {
             .kind = CALVE_ALTER_DROP_COLUMN, .column = column_name(name), .if_exists = a->s->if_exists};
         const calve_field *field;
-        bool is_key = calve_alter_find_column(&field, view->metadata->schema->type, action.column,
-                                              a->b.err) == CALVE_OK &&
-                      is_keyed_by(&deletes, field);
+        bool found = calve_alter_find_column(&field, view->metadata->schema->type, action.column, a->b.err) ==
+                     CALVE_OK;
         CALVE_CHECK(stage(a, action, name->at));
-        if (is_key)
+        if (found && is_partitioned_by(view->metadata, manifests, field))
+            calve_env_warn(
+                view->env,
+                "older files are partitioned by %s. Calve and Java still read them, but DuckDB fails on this "
+                "table until `calve compact --rewrite-all` and `calve rewrite-manifests` replace them",
+                field->name);
+        if (found && is_keyed_by(&deletes, field))
             calve_env_warn(
                 view->env,
                 "%s is the key of live equality deletes. Calve still applies them, but Spark fails "
@@ -191,6 +247,21 @@ static calve_status alter_partitioning(alteration *a, calve_alter_kind kind) {
     return stage(a, action, first->source.at);
 }
 
+/* A ref must name a snapshot, so as in Java the first branch of an empty table gets an empty one. */
+static calve_status start_branch(alteration *a, calve_alter action) {
+    calve_txn *txn = a->job->txn;
+    calve_change *change;
+    const calve_snapshot *empty;
+    if (a->job->session->dry_run) return CALVE_OK;
+    CALVE_TRY(calve_change_new(&change, &txn->view, "main", "create-branch", a->b.err));
+    change->branch = action.ref.name;
+    txn->pinned = true; /* a rival's first snapshot would be the place to start from */
+    CALVE_TRY(calve_txn_stage(&empty, txn, change, a->b.err));
+    action.kind = CALVE_ALTER_REPLACE_REF;
+    action.ref.snapshot_id = empty->id;
+    return stage(a, action, 0);
+}
+
 static calve_status alter_ref(alteration *a) {
     const calve_ast_ref *ref = &a->s->ref;
     calve_alter action = {
@@ -208,6 +279,10 @@ static calve_status alter_ref(alteration *a) {
         if (action.ref.snapshot_id == CALVE_NO_SNAPSHOT)
             return calve_bind_fail(&a->b, CALVE_NOT_FOUND, ref->version->at, "the table has no snapshot -1");
     }
+    const calve_metadata *metadata = a->job->txn->view.metadata;
+    if (ref->may_create && !ref->is_tag && !ref->version && !metadata->current &&
+        !calve_metadata_ref(metadata, ref->name))
+        return start_branch(a, action);
     return stage(a, action, 0);
 }
 

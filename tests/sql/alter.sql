@@ -112,3 +112,32 @@ SELECT operation FROM db.t.snapshots;
 CREATE TABLE db.t.snapshots AS SELECT 'mine' AS operation;
 SELECT operation FROM db.t.snapshots;
 = "mine"
+
+-- case: SET NOT NULL looks at the deleted rows that other engines still read
+CREATE TABLE db.filled AS SELECT 1 AS id;
+ALTER TABLE db.filled ADD COLUMN c INT;
+ALTER TABLE db.filled ALTER COLUMN c SET NOT NULL;
+! 1 holds NULL on the branch main
+> new.jsonl
+| {"id": 1, "c": 5}
+$ calve upsert db.filled new.jsonl --key id
+ALTER TABLE db.filled ALTER COLUMN c SET NOT NULL;
+! 1 deleted rows | compact
+$ calve compact db.filled
+ALTER TABLE db.filled ALTER COLUMN c SET NOT NULL;
+INSERT INTO db.filled VALUES (2, NULL);
+! 1 column c is required
+SELECT * FROM db.filled;
+= 1, 5
+
+-- case: an empty table takes a branch, and main can catch up with it
+CREATE TABLE db.fresh (id INT);
+ALTER TABLE db.fresh CREATE BRANCH dev RETAIN 1 DAYS;
+INSERT INTO db.fresh.branch_dev VALUES (1);
+SELECT name, max_reference_age_in_ms FROM db.fresh.refs;
+= "dev", 86400000
+SELECT * FROM db.fresh;
+= (none)
+CALL system.fast_forward('db.fresh', 'main', 'dev');
+SELECT * FROM db.fresh;
+= 1
