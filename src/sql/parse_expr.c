@@ -98,6 +98,23 @@ static const calve_ast_expr *cast_expr(calve_parser *p, calve_cast_rule rule, si
     return node;
 }
 
+/* Such as double('NaN'). */
+static bool sees_cast_function(calve_parser *p) {
+    static const char *const calls[] = {"BOOLEAN (", "TINYINT (", "SMALLINT (", "INT (",    "BIGINT (",
+                                        "FLOAT (",   "DOUBLE (",  "STRING (",   "BINARY (", "TIMESTAMP ("};
+    return calve_parser_sees_any(p, calls, CALVE_COUNT(calls)) != NULL;
+}
+
+static const calve_ast_expr *cast_function(calve_parser *p, size_t at) {
+    calve_ast_expr *node = calve_parser_node(p, CALVE_AST_CAST, at);
+    node->type = calve_parse_type(p);
+    node->rule = CALVE_CAST_EXPLICIT;
+    calve_parser_expect(p, "(");
+    calve_parser_add_arg(p, node, calve_parse_expr(p));
+    calve_parser_expect(p, ")");
+    return node;
+}
+
 static calve_ast_expr *cast_to(calve_parser *p, const calve_ast_expr *value, const calve_type *type) {
     calve_ast_expr *node = calve_parser_node(p, CALVE_AST_CAST, value->at);
     node->type = type;
@@ -251,6 +268,7 @@ static const calve_ast_expr *primary(calve_parser *p) {
     if (calve_parser_accept(p, "CASE")) return case_expr(p, at);
     if (calve_parser_accept(p, "CAST (")) return cast_expr(p, CALVE_CAST_EXPLICIT, at);
     if (calve_parser_accept(p, "TRY_CAST (")) return cast_expr(p, CALVE_CAST_TRY, at);
+    if (sees_cast_function(p)) return cast_function(p, at);
     if (calve_parser_accept(p, "EXTRACT (")) return extract(p, at);
     if (calve_parser_accept(p, "POSITION (")) return position(p, at);
     if (calve_parser_sees(p, "EXISTS (")) {

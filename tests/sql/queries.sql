@@ -163,3 +163,7 @@ EXPLAIN SELECT count(*) FROM range(3) ORDER BY 1 LIMIT 1;
 = "aggregate"
 = "sort, keeping the top rows"
 = "limit"
+
+-- case: a type's name casts its argument
+SELECT double('NaN') AS a, int(1.9) AS b, string(7) AS c, timestamp('2024-01-31') AS d;
+= "NaN", 1, "7", "2024-01-31T00:00:00+00:00"
