@@ -1,0 +1,131 @@
+"""Whichever way a statement rewrites a file, the same rows come out, and no removed value does."""
+
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from peers.spelling import assert_same_rows
+
+PAGE_ROWS = "write.parquet.page-row-limit"
+CODEC = "write.parquet.compression-codec"
+
+
+def data_files(calve, table):
+    return [calve.cwd / path for path in calve.column(f"SELECT file_path FROM {table}.data_files")]
+
+
+def random_rows(rng, secret_ids):
+    """Only the rows of `secret_ids` hold "SECRET", which sorts below and above the rest of its columns."""
+
+    def row(i):
+        def text(common):
+            if i in secret_ids:
+                return f"{rng.choice('!~')}SECRET{i}"
+            return None if rng.random() < 0.1 else f"v{rng.randrange(common)}"
+
+        return {
+            "id": i,
+            "few": text(4),
+            "many": text(10**9),
+            "number": rng.choice([None, rng.random()]),
+            "items": rng.choice([None, [text(9) for _ in range(rng.randrange(4))]]),
+            "inner": rng.choice([None, {"a": text(9), "b": rng.randrange(3)}]),
+        }
+
+    return [row(i) for i in range(rng.randrange(300, 600))]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_splice_and_a_full_rewrite_agree_and_keep_no_removed_value(calve, seed):
+    rng = random.Random(seed)
+    start = rng.randrange(200)
+    masked, keyed, updated, *deleted = secret_ids = sorted(
+        {*rng.sample(range(300), 8), *range(start, start + 70)}
+    )
+    rows = random_rows(rng, set(secret_ids))
+    pq.write_table(pa.Table.from_pylist(rows), calve.cwd / "rows.parquet")
+    calve.write_jsonl("keys.jsonl", [{"id": keyed}])
+    blank = {"few": "x", "many": "x", "items": None, "inner": None}
+    expected = [
+        row | blank if row["id"] == updated else row
+        for row in rows
+        if row["id"] not in {masked, keyed, *deleted}
+    ]
+    properties = (
+        f"'format-version'='{2 + seed % 2}', 'write.parquet.page-version'='v{1 + seed // 2}', "
+        f"'{PAGE_ROWS}'='{rng.randrange(7, 40)}', 'write.parquet.bloom-filter-enabled.column.many'='true'"
+    )
+
+    # A change of codec rules out a splice. Both tables end uncompressed, so that their bytes can be searched.
+    groups = {}
+    for table, codec in [("db.spliced", "uncompressed"), ("db.full", "snappy")]:
+        calve.sql(
+            f"CREATE TABLE {table} TBLPROPERTIES ({properties}, '{CODEC}'='{codec}') "
+            "AS SELECT * FROM 'rows.parquet';"
+            f"ALTER TABLE {table} SET TBLPROPERTIES ('{CODEC}'='uncompressed', "
+            "'write.parquet.row-group-size-bytes'='1');"
+            f"DELETE FROM {table} WHERE id = {masked}",
+            *["--mode", "merge-on-read"],
+        )
+        assert b"SECRET" in data_files(calve, table)[0].read_bytes()
+        calve.run("delete-keys", table, "keys.jsonl", "--key", "id")
+        calve.sql(f"DELETE FROM {table} WHERE id IN ({', '.join(map(str, deleted))})")
+        groups[table] = sum(pq.read_metadata(path).num_row_groups for path in data_files(calve, table))
+        calve.sql(
+            f"UPDATE {table} SET few = 'x', many = 'x', items = NULL, `inner` = NULL WHERE id = {updated}"
+        )
+        paths = data_files(calve, table)
+        assert not any(b"SECRET" in path.read_bytes() for path in paths)
+        stored = [row for path in paths for row in pq.read_table(path, columns=list(rows[0])).to_pylist()]
+        assert_same_rows(stored, expected)
+    # A splice keeps its source's row groups, whatever the table now asks for, so the paths did differ.
+    assert groups["db.spliced"] == 1 < groups["db.full"]
+
+    lineage = ", _row_id" if seed % 2 else ""
+    spliced, full = (calve.sql(f"SELECT *{lineage} FROM {table} ORDER BY id") for table in groups)
+    assert spliced == full
+
+
+REWRITES = {
+    "delete": ["sql", "DELETE FROM db.t WHERE id = 0"],
+    "update": ["sql", "UPDATE db.t SET n = 1 WHERE id < 3"],
+    "update on read": ["sql", "UPDATE db.t SET n = 1 WHERE id < 3", "--mode", "merge-on-read"],
+    "merge": ["sql", "MERGE INTO db.t t USING range(3) s ON t.id = s.id WHEN MATCHED THEN UPDATE SET n = 2"],
+    "new spec": ["sql", "ALTER TABLE db.t ADD PARTITION FIELD bucket(2, id); UPDATE db.t SET n = 3"],
+    "sorted": ["sql", "ALTER TABLE db.t WRITE ORDERED BY id DESC; INSERT OVERWRITE db.t SELECT * FROM db.t"],
+    "to Avro": [
+        "sql",
+        "ALTER TABLE db.t SET TBLPROPERTIES ('write.format.default'='avro'); UPDATE db.t SET n = 4",
+    ],
+    "from Avro": [
+        "sql",
+        "ALTER TABLE db.t SET TBLPROPERTIES ('write.format.default'='parquet'); UPDATE db.t SET n = 5",
+    ],
+}
+
+
+def test_variants_and_shapes_survive_every_kind_of_rewrite(calve):
+    documents = [0, {"a": [1, "two", None], "b": {"c": 1.5}}, "text", None, [], 7]
+    points = [None if i == 2 else f"0101000000{i:016x}0000000000000040" for i in range(6)]
+    rows = [
+        {"id": i, "v": v, "l": [v], "g": g, "h": g}
+        for i, (v, g) in enumerate(zip(documents, points, strict=True))
+    ]
+    calve.sql(
+        "CREATE TABLE db.t (id INT, n INT, v VARIANT, l ARRAY<VARIANT>, g GEOMETRY, h GEOGRAPHY, u UNKNOWN) "
+        "TBLPROPERTIES ('format-version'='3')"
+    )
+    calve.run("import", "db.t", calve.write_jsonl("rows.jsonl", rows))
+
+    def stored():
+        """The variants' own bytes, which their JSON would not show."""
+        calve.run("sql", "SELECT v, l FROM db.t WHERE id > 0 ORDER BY id", "--output", "out.parquet")
+        return pq.read_table(calve.cwd / "out.parquet").to_pylist()
+
+    before = stored()
+    for name, words in REWRITES.items():
+        calve.run(*words, "--verify", "full")
+        assert calve.sql("SELECT id, v, l, g, h FROM db.t ORDER BY id") == rows[1:], name
+        assert stored() == before, name
