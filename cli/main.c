@@ -83,7 +83,9 @@ static int run_sql(cli_session *session, const cli_arguments *arguments) {
 static int run(const cli_arguments *arguments) {
     size_t command;
     if (cli_is_on(&arguments->globals, "version")) {
-        printf("calve %s\n", calve_version());
+        const char *format = cli_get(&arguments->globals, "format");
+        bool is_json = format && (strcmp(format, "json") == 0 || strcmp(format, "jsonl") == 0);
+        printf(is_json ? "{\"version\":\"%s\"}\n" : "calve %s\n", calve_version());
         return EXIT_DONE;
     }
     if (cli_is_on(&arguments->globals, "help")) {

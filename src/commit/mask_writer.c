@@ -97,10 +97,7 @@ done:
 calve_status calve_mask_writer_add(calve_mask_writer *w, const calve_open_file *file,
                                    const calve_bitset *rows, calve_error *err) {
     int version = w->change->view.metadata->format_version;
-    if (version < 2)
-        return calve_error_set(
-            err, CALVE_UNSUPPORTED,
-            "format version 1 has no delete files: use copy-on-write, or upgrade the table");
+    assert(version >= 2);
     const calve_planned_file *planned = file->planned;
     calve_bitset all = {0};
     calve_status st;

@@ -300,6 +300,10 @@ static calve_status attempt(calve_txn *txn, calve_error *err) {
     return st;
 }
 
+bool calve_txn_is_empty(const calve_txn *txn) {
+    return !txn->table->is_staged && !json_array_size(txn->state->updates);
+}
+
 calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
     bool is_new = txn->table->is_staged;
     if (!is_new && json_array_size(txn->state->updates) &&

@@ -52,6 +52,9 @@ typedef calve_status (*calve_alter_fn)(json_t *updates, const calve_metadata *ba
 CALVE_MUST_USE calve_status calve_txn_alter(calve_txn *txn, calve_alter_fn alter, void *context,
                                             calve_error *err);
 
+/* Whether a commit would leave the catalog as it is. */
+bool calve_txn_is_empty(const calve_txn *txn);
+
 /* Publishes the steps, retrying a lost swap under commit.retry.*. CALVE_CONFLICT if that runs out, or if a
  * step is no longer valid. */
 CALVE_MUST_USE calve_status calve_txn_commit(calve_txn *txn, calve_error *err);

@@ -203,6 +203,10 @@ static calve_status replace_rows(calve_edit *edit, const calve_open_file *file, 
         edit->mode == CALVE_MERGE_ON_READ
             ? retired == size
             : edit->mode == CALVE_COPY_ON_WRITE || (size - survivors) * 100 >= size * AUTO_REWRITE_PERCENT;
+    if (!removes && edit->change->view.metadata->format_version < 2)
+        CALVE_CHECK(
+            calve_error_set(err, CALVE_UNSUPPORTED,
+                            "format version 1 has no delete files: use copy-on-write, or upgrade the table"));
     note_file(edit, file->entry, size, retired, survivors);
     CALVE_CHECK(calve_change_touch(&touch, edit->change, file->entry, rows, removes, err));
     if (updates && (dry_run || !removes)) CALVE_CHECK(move_updated(edit, file, &touch->retired, err));

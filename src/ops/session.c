@@ -140,8 +140,9 @@ static calve_status publish(calve_outcome *out, calve_session *session, calve_er
     if (session->dry_run) return CALVE_OK;
     session->held->txn->approve = calve_enforce_rules;
     session->held->txn->approver = session;
+    bool is_empty = calve_txn_is_empty(session->held->txn);
     CALVE_TRY(calve_txn_commit(session->held->txn, err));
-    out->committed = true;
+    out->committed = !is_empty;
     return CALVE_OK;
 }
 

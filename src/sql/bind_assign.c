@@ -51,7 +51,10 @@ static calve_status assign(const calve_expr **whole, calve_ids *path, calve_bind
     const calve_expr *part;
     CALVE_TRY(calve_schema_lookup(&child, field->type, parts->items[next], b->err));
     CALVE_TRY(calve_expr_field(&part, &b->build, *whole, child->name, b->err));
-    CALVE_TRY(assign(&part, path, b, scope, assignment, child, next + 1));
+    calve_field named = *child; /* in full, for messages */
+    CALVE_TRY(calve_allocated(named.name = calve_arena_printf(b->arena, "%s.%s", field->name, child->name),
+                              b->err));
+    CALVE_TRY(assign(&part, path, b, scope, assignment, &named, next + 1));
     return calve_expr_with_field(whole, &b->build, *whole, child->name, part, b->err);
 }
 

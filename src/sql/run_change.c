@@ -1,5 +1,6 @@
 /* run_change.c: INSERT, DELETE, UPDATE and MERGE. Each attempt binds anew, to the table as it then is. */
 #include "ops/modify.h"
+#include "ops/source.h"
 #include "sql/run.h"
 
 typedef struct {
@@ -261,6 +262,11 @@ calve_status calve_run_change(calve_report *out, calve_binder *b, const calve_as
     calve_table_name name;
     CALVE_TRY(calve_bind_table_name(&name, b, &s->target.name));
     change c = {b, s, NULL};
+    if (s->target.name.is_path && calve_is_plain_file(name.table))
+        return calve_bind_fail(
+            b, CALVE_INVALID, s->target.name.at,
+            "%s is a plain file, which can be read but not changed; `calve import` makes a table of it",
+            name.table);
     if (name.suffix && strncmp(name.suffix, "branch_", strlen("branch_")) != 0)
         return calve_bind_fail(b, CALVE_INVALID, s->target.name.at,
                                "%s is read-only: only a table or a branch can be changed", name.suffix);

@@ -125,6 +125,13 @@ static calve_status run_assert(calve_binder *b, const calve_ast_statement *s) {
     const calve_expr *condition;
     calve_value value;
     CALVE_TRY(calve_bind_condition(&condition, b, &(calve_scope){.clause = "ASSERT"}, s->condition));
+    if (b->session->dry_run && b->session->held) {
+        calve_env_warn(b->session->env,
+                       "a dry run cannot check this, as its changes are not made: %s. To try it, run the "
+                       "transaction with ROLLBACK in place of COMMIT",
+                       s->text);
+        return CALVE_OK;
+    }
     CALVE_TRY(calve_bind_value(&value, b, condition));
     if (value.valid && value.integer) return CALVE_OK;
     return calve_error_set(b->err, CALVE_VERIFY_FAILED, "assertion failed%s: %s",

@@ -41,6 +41,7 @@ static calve_status add_key(calve_ids *ids, calve_arena *arena, const calve_type
     const calve_field *field;
     calve_field_path path;
     CALVE_TRY(calve_allocated(name, err));
+    if (!*name) return calve_error_set(err, CALVE_USAGE, "--key has an empty name");
     CALVE_TRY(calve_schema_lookup(&field, schema, name, err));
     calve_schema_find(schema, field->id, &path);
     if (path.repeated || calve_type_is_nested(field->type) || calve_type_is_floating(field->type) ||
@@ -124,6 +125,13 @@ calve_status calve_keyed_edit_begin(calve_keyed_edit *keyed, calve_job *job, con
     if (txn->view.metadata->format_version < 2)
         return calve_error_set(err, CALVE_UNSUPPORTED,
                                "format version 1 has no equality deletes: upgrade the table first");
+    /* An unset shell variable would make every batch after the first look like a replay. */
+    if (!*calve_props_get(&arguments->options, "commit-id", "none"))
+        return calve_error_set(err, CALVE_USAGE, "--commit-id is empty");
+    if (job->session->mode == CALVE_COPY_ON_WRITE)
+        calve_env_warn(txn->view.env,
+                       "%s writes equality deletes in every mode; for copy-on-write, use MERGE or DELETE",
+                       command);
     job->branch = calve_props_get(&arguments->options, "branch", job->branch);
     CALVE_TRY(start_edit(keyed, job, command, arguments, err));
     if (keyed->already_applied) return CALVE_OK;

@@ -18,7 +18,7 @@ static size_t input_count(const calve_arguments *arguments) {
     return arguments->operand_count - 1 + (arguments->open_input != NULL);
 }
 
-static const char *input_name(const calve_arguments *arguments, size_t index) {
+const char *calve_feed_name(const calve_arguments *arguments, size_t index) {
     return index + 1 < arguments->operand_count ? arguments->operands[index + 1] : "the given rows";
 }
 
@@ -29,7 +29,7 @@ calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_ses
     if (index >= input_count(arguments))
         return calve_error_set(err, CALVE_USAGE, "a file to read is needed after the table");
     if (index + 1 == arguments->operand_count) return arguments->open_input(out, arguments->self, err);
-    calve_source_request request = {input_name(arguments, index), expected, keys, &arguments->options};
+    calve_source_request request = {calve_feed_name(arguments, index), expected, keys, &arguments->options};
     return calve_source_open(out, arena, session, &request, err);
 }
 
@@ -94,7 +94,7 @@ static void close_input(feed *f) {
 }
 
 static calve_status blame(const feed *f, calve_status st, calve_error *err) {
-    return calve_error_wrap(err, st, "%s", input_name(f->request.arguments, f->next_input - 1));
+    return calve_error_wrap(err, st, "%s", calve_feed_name(f->request.arguments, f->next_input - 1));
 }
 
 static calve_status open_next(feed *f, calve_error *err) {

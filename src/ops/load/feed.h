@@ -17,6 +17,8 @@ typedef struct calve_feed_request {
 
 CALVE_MUST_USE calve_status calve_feed_open(calve_rows **out, const calve_feed_request *request,
                                             calve_error *err);
+/* What messages call input number `index`. */
+const char *calve_feed_name(const calve_arguments *arguments, size_t index);
 /* Input number `index` as it is. `expected` and `keys` may be NULL. */
 CALVE_MUST_USE calve_status calve_feed_open_raw(calve_rows **out, calve_arena *arena, calve_session *session,
                                                 const calve_arguments *arguments, size_t index,

@@ -18,7 +18,7 @@ typedef struct {
     calve_keyed_edit keyed;
     calve_arena arena;
     const calve_type *input; /* the schema with nothing required, and then the operation column */
-    const char *op_column;
+    const char *op_column, *file;
     calve_sorter *sorter;
     calve_column entry, writes;
     calve_column held; /* the last row seen, whose key may go on in the next batch */
@@ -39,8 +39,8 @@ static calve_status parse_operation(uint8_t *writes, const upsert *u, calve_valu
             return CALVE_OK;
     }
     if (!value.valid) value = calve_value_text("NULL");
-    return calve_error_set(err, CALVE_INVALID, "column %s: '%.*s' is not an operation, such as I, U or D",
-                           u->op_column, CALVE_BYTES_ARG(value.bytes));
+    return calve_error_set(err, CALVE_INVALID, "%s: column %s: '%.*s' is not an operation, such as I, U or D",
+                           u->file, u->op_column, CALVE_BYTES_ARG(value.bytes));
 }
 
 static calve_status gather(upsert *u, const calve_column *batch, calve_error *err) {
@@ -131,7 +131,8 @@ static calve_status start_sorter(upsert *u, calve_error *err) {
 
 static calve_status upsert_file(calve_job *job, void *context, calve_error *err) {
     const calve_arguments *arguments = context;
-    upsert u = {.op_column = calve_props_get(&arguments->options, "op-column", NULL)};
+    upsert u = {.op_column = calve_props_get(&arguments->options, "op-column", NULL),
+                .file = calve_feed_name(arguments, 0)};
     calve_feed_request request = {job->session, arguments};
     calve_rows *input = NULL, *sorted = NULL;
     calve_column *batch;
