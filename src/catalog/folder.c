@@ -53,6 +53,15 @@ calve_status calve_folder_has_table(bool *out, calve_io *io, const char *folder,
     return st;
 }
 
+calve_status calve_folder_is_table(bool *out, calve_io *io, const char *folder, calve_error *err) {
+    calve_arena arena = {0};
+    survey s = {.arena = &arena};
+    calve_status st = list_versions(&s, io, folder, err);
+    *out = s.hadoop.path && !s.managed.path;
+    calve_arena_free(&arena);
+    return st;
+}
+
 static calve_status exists(bool *out, calve_io *io, const char *path, calve_error *err) {
     calve_file *file = NULL;
     calve_status st = calve_io_open(&file, io, path, err);

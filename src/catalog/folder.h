@@ -7,6 +7,9 @@
 /* Whether the folder holds any version of a table, in either style of naming. */
 CALVE_MUST_USE calve_status calve_folder_has_table(bool *out, calve_io *io, const char *folder,
                                                    calve_error *err);
+/* Whether it has versions in the Hadoop style alone, so that nothing but the folder names its table. */
+CALVE_MUST_USE calve_status calve_folder_is_table(bool *out, calve_io *io, const char *folder,
+                                                  calve_error *err);
 /* The newest version. CALVE_NOT_FOUND means that there is none. */
 CALVE_MUST_USE calve_status calve_folder_load(calve_metadata **out, const calve_env *env, calve_io *io,
                                               const char *folder, calve_error *err);

@@ -91,17 +91,16 @@ static calve_status choose_location(const char **out, calve_arena *arena, calve_
     return calve_allocated(*out, err);
 }
 
-/* Two tables in one folder hide each other from a reader by path, and cleaning up after one destroys the
- * other. */
+/* A catalog's metadata files would hide a Hadoop table from those who read it by its folder. */
 static calve_status claim_location(const char **out, calve_arena *arena, calve_io *io, const char *given,
                                    calve_error *err) {
     bool taken;
     CALVE_TRY(calve_path_absolute(out, arena, given, err));
-    CALVE_TRY(calve_folder_has_table(&taken, io, *out, err));
+    CALVE_TRY(calve_folder_is_table(&taken, io, *out, err));
     if (!taken) return CALVE_OK;
     return calve_error_set(
         err, CALVE_INVALID,
-        "%s holds another table's metadata: choose another LOCATION, or add that table with `calve register`",
+        "%s is the folder of another table: choose another LOCATION, or add that table with `calve register`",
         *out);
 }
 

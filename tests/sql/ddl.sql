@@ -61,14 +61,14 @@ DELETE FROM db.t WHERE id = 4;
 SELECT id FROM db.t WHERE id > 2;
 = 5
 
--- case: a LOCATION that holds another table is refused
+-- case: a LOCATION may be that of a dropped table, but not the folder of a Hadoop table
 CREATE TABLE './by_path' AS SELECT 1 AS id;
 CREATE TABLE db.second (id INT) LOCATION './by_path';
 ! 1 another table | register
 SELECT * FROM './by_path';
 = 1
 CREATE TABLE db.first (id INT) LOCATION './in_catalog';
-CREATE TABLE db.second (id INT) LOCATION './in_catalog';
-! 1 another table
+DROP TABLE db.first;
+CREATE TABLE db.first (id INT) LOCATION './in_catalog';
 ALTER TABLE db.first SET LOCATION './by_path';
 ! 1 SET LOCATION is not supported
