@@ -193,12 +193,12 @@ def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(calve, 
         return state
 
     def explore(low, high):
-        if high - low > 1 and state_after(low) != state_after(high):
+        if state_after(low) != state_after(high) and high - low > 1:
             explore(low, (low + high) // 2)
             explore((low + high) // 2, high)
 
-    assert state_after(1024) == finished
-    explore(1, 1024)
+    assert state_after(2048) == finished
+    explore(1, 2048)
     versions = sorted({int(version) for version, _ in checked})
     assert versions == list(range(versions[0], versions[0] + 7)), "a step was never interrupted"
     if point == "io":
