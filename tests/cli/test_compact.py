@@ -214,6 +214,19 @@ def test_partial_progress_keeps_the_rounds_before_a_failure(calve, faulty):
     assert one(calve, "compact", "db.t", "--partial-progress")["data_files_after"] == 2
 
 
+def test_a_failed_write_leaves_the_table_and_its_folder_untouched(calve, faulty):
+    rows, failures = worn_table(calve, 2, "g"), 0
+    before = files_on_disk(calve)
+    for nth in itertools.count(1, 17):
+        result = faulty.with_env(CALVE_FAULT=f"io:{nth}").attempt("compact", "db.t", "--threads", "1")
+        if result.returncode == 0:
+            break
+        assert (result.returncode, files_on_disk(calve)) == (1, before), result
+        failures += 1
+    assert failures >= 3
+    assert_same_rows(calve.sql("SELECT * FROM db.t"), rows)
+
+
 @VERSIONS
 def test_conversion_rewrites_no_data_and_leaves_one_mask_a_file(calve, version):
     rows = worn_table(calve, version)

@@ -123,6 +123,17 @@ def test_a_puffin_file_does_not_keep_the_name_of_an_erased_partition(calve, expi
     assert (left(calve), ids(calve)) == ([], [2])
 
 
+def test_a_table_in_a_folder_stays_writable_and_passes_its_audit(calve, tmp_path):
+    table = f"'{tmp_path}/events'"
+    calve.sql(f"CREATE TABLE {table} (id BIGINT, g BIGINT, s STRING)")
+    calve.sql(f"INSERT INTO {table} VALUES (1, 1, 'a'); INSERT INTO {table} VALUES (2, 0, 'b'), {ROW}")
+    assert one(calve, "erase", tmp_path / "events", *ERASE[2:])["complete"]
+    assert residue(tmp_path / "events", VALUES) == []
+    calve.sql(f"INSERT INTO {table} VALUES (3, 1, 'c')")
+    assert ids(calve, table) == [1, 2, 3]
+    assert one(calve, "audit", tmp_path / "events")["findings"] == []
+
+
 def test_statistics_files_go(calve):
     with_history(calve, 2)
     path, statistics = metadata_file(calve), location(calve) / "metadata" / "table.stats"

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import fastavro
@@ -254,6 +255,25 @@ def test_a_location_that_is_not_the_tables_alone_is_not_swept(calve, tmp_path):
     assert "may not be the table's own" in calve.fails("remove-orphans", "db.t", *ANY_AGE)
     assert files_on_disk(calve) == before
     assert (tmp_path / "data" / "mine.parquet").exists()
+
+
+@pytest.mark.parametrize("command", [["remove-orphans", *ANY_AGE], ["erase", "--where", "id = 1", "--yes"]])
+def test_files_stay_while_another_catalog_commits_to_the_same_table(calve, tmp_path, command):
+    create(calve)
+    insert(calve, [1])
+    other = replace(calve, warehouse=tmp_path / "other")
+    other.run("register", "db.t", metadata_file(calve))
+    insert(other, [2], [3])
+    before = files_on_disk(calve)
+    assert "another catalog" in calve.fails(*command, "db.t")
+    assert (files_on_disk(calve), ids(other)) == (before, [1, 2, 3])
+
+
+def test_versions_that_left_the_log_are_orphans(calve):
+    create(calve, properties="'write.metadata.previous-versions-max'='1'")
+    insert(calve, [1], [2], [3], [4])
+    report = one(calve, "remove-orphans", "db.t", *ANY_AGE)
+    assert [Path(path).name[:5] for path in report["orphans"]] == ["00000", "00001", "00002"]
 
 
 def results(rows):

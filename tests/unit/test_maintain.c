@@ -223,6 +223,18 @@ TEST(erase_drops_no_tag_that_it_did_not_show) {
     finish(&r, "1 2 4 ");
 }
 
+TEST(erase_needs_no_second_attempt_beside_an_equality_delete) {
+    for (int version = 2; version <= 3; version++) {
+        race r;
+        set_up(&r, version);
+        r.step = "compacting";
+        r.keys = "SELECT 4 AS id";
+        CHECK_OK(command(&r, "erase", WORDS("where", "id = 3")));
+        assert_int_equal(r.compactions, 1);
+        finish(&r, "1 2 ");
+    }
+}
+
 TEST(no_failed_allocation_changes_a_row_or_leaks) {
     const struct {
         const char *name, *const *options;
@@ -256,6 +268,7 @@ int main(void) {
         cmocka_unit_test(conversion_loses_no_concurrent_change),
         cmocka_unit_test(a_ref_that_is_saved_during_expiry_keeps_its_files),
         cmocka_unit_test(erase_drops_no_tag_that_it_did_not_show),
+        cmocka_unit_test(erase_needs_no_second_attempt_beside_an_equality_delete),
         cmocka_unit_test(no_failed_allocation_changes_a_row_or_leaks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,6 +158,7 @@ calve_status calve_remains_find(calve_remains *remains, calve_custody *custody, 
     CALVE_TRY(follow_log(&s, err));
     CALVE_TRY(propose_leaving(&s, err));
     CALVE_TRY(list_locations(&s, err));
+    CALVE_TRY(calve_strays_refuse_fork(&remains->strays, custody->table, err));
     for (size_t i = 0; i < remains->strays.files.count; i++)
         CALVE_TRY(judge_stray(&s, &remains->strays.files.items[i], err));
     return CALVE_OK;

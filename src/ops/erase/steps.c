@@ -1,8 +1,12 @@
-/* steps.c: each step is an ordinary verified commit. None records the condition. */
+/* steps.c: each step is an ordinary verified commit. None records the condition.
+ *
+ * Live rows are first masked, and their files then compacted. Neither commit conflicts with an equality
+ * delete, as one copy-on-write would, so an erasure can finish beside a streaming writer. */
 #include "ops/erase/steps.h"
 
 #include "ops/audit/audit.h"
 #include "ops/edit.h"
+#include "ops/maintain/compact.h"
 #include "ops/maintain/convert.h"
 #include "ops/maintain/regroup.h"
 
@@ -22,93 +26,105 @@ typedef struct {
     const char *branch;
     calve_edit edit;
     calve_plan *plan;
-} rewriting;
+    int64_t file_count;
+} deletion;
 
-/* A file whose matching rows are all dead already retires none, and is rewritten without them. */
-static calve_status rewrite_file(void *context, size_t index, unsigned slot, calve_error *err) {
+static calve_status delete_from_file(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
-    rewriting *r = context;
+    deletion *d = context;
     calve_open_file file;
     calve_bitset rows = {0};
     calve_status st;
-    CALVE_CHECK(calve_plan_open(&file, r->plan, index, err));
-    CALVE_CHECK(calve_bitset_copy(&rows, &calve_traces_find(r->traces, file.entry->path)->matches, err));
+    CALVE_CHECK(calve_plan_open(&file, d->plan, index, err));
+    CALVE_CHECK(calve_bitset_copy(&rows, &calve_traces_find(d->traces, file.entry->path)->matches, err));
     CALVE_CHECK(calve_live_rows(&rows, &file, err));
-    r->edit.deleted += (int64_t)calve_bitset_count(&rows);
-    st = calve_edit_retire(&r->edit, &file, &rows, err);
+    d->edit.deleted += (int64_t)calve_bitset_count(&rows);
+    if (calve_bitset_count(&rows)) st = calve_edit_retire(&d->edit, &file, &rows, err);
 done:
     calve_bitset_free(&rows);
     calve_plan_close(&file);
     return st;
 }
 
-static calve_status choose_tainted(calve_entries *files, rewriting *r, calve_error *err) {
-    const calve_change *change = r->edit.change;
+static calve_status choose_tainted(calve_entries *files, deletion *d, calve_error *err) {
+    const calve_change *change = d->edit.change;
     size_t kept = 0;
     CALVE_TRY(calve_view_files(files, NULL, &change->view, change->read, err));
     for (size_t i = 0; i < files->count; i++) {
         const calve_entry *entry = files->items[i];
-        if (!is_tainted(r->traces, entry)) continue;
-        if (!calve_traces_find(r->traces, entry->path)->matches.words)
+        if (!is_tainted(d->traces, entry)) continue;
+        if (!calve_traces_find(d->traces, entry->path)->matches.words)
             return calve_error_set(err, CALVE_NOT_FOUND, "data file %s of branch %s is missing", entry->path,
-                                   r->branch);
+                                   d->branch);
         files->items[kept++] = entry;
     }
     files->count = kept;
+    d->file_count = (int64_t)kept;
     return CALVE_OK;
 }
 
-static calve_status rewrite_data(calve_job *job, void *context, calve_error *err) {
-    rewriting *r = context;
+static calve_status delete_rows(calve_job *job, void *context, calve_error *err) {
+    deletion *d = context;
     calve_entries files = {0};
     calve_status st;
-    job->branch = r->branch;
+    job->branch = d->branch;
     job->txn->is_patient = true;
-    r->plan = NULL;
-    CALVE_CHECK(calve_edit_begin(&r->edit, job, "erase", NULL, err));
-    calve_change *change = r->edit.change;
+    d->plan = NULL;
+    CALVE_CHECK(calve_edit_begin(&d->edit, job, "erase", NULL, err));
+    calve_change *change = d->edit.change;
+    if (change->view.metadata->format_version > 1) d->edit.mode = CALVE_MERGE_ON_READ;
     change->has_condition = true;
-    change->condition = change->isolation.scope = r->traces->condition;
-    CALVE_CHECK(choose_tainted(&files, r, err));
-    CALVE_CHECK(calve_plan_new(&r->plan, &change->view, change->read, r->edit.schema, &files, err));
-    CALVE_CHECK(calve_env_run(change->view.env, "erasing", files.count, rewrite_file, r, err));
-    st = calve_edit_finish(&r->edit, err);
+    change->condition = change->isolation.scope = d->traces->condition;
+    CALVE_CHECK(choose_tainted(&files, d, err));
+    CALVE_CHECK(calve_plan_new(&d->plan, &change->view, change->read, d->edit.schema, &files, err));
+    CALVE_CHECK(calve_env_run(change->view.env, "erasing", files.count, delete_from_file, d, err));
+    st = calve_edit_finish(&d->edit, err);
 done:
-    calve_plan_free(r->plan);
-    calve_edit_free(&r->edit);
+    calve_plan_free(d->plan);
+    calve_edit_free(&d->edit);
     CALVE_VEC_FREE(&files);
     return st;
 }
 
+static calve_status clean_data(calve_upkeep *upkeep, calve_erasure *e, const calve_target *target,
+                               calve_error *err) {
+    deletion d = {&e->traces, target->branch};
+    calve_outcome outcome;
+    CALVE_TRY(calve_session_change(&outcome, target->session, target->table, delete_rows, &d, err));
+    e->rows_deleted += outcome.rows_deleted;
+    e->data_files_rewritten += d.file_count;
+    e->commits += outcome.snapshot_id != CALVE_NO_SNAPSHOT;
+    if (target->session->dry_run) return CALVE_OK;
+    calve_compaction options = calve_thorough_compaction;
+    options.rewrite_all = true;
+    options.may_choose = is_tainted;
+    options.self = &e->traces;
+    return calve_compact(upkeep, target, &options, err);
+}
+
 static calve_status clean_head(calve_erasure *e, const char *branch, unsigned kind, calve_error *err) {
     calve_target target = {e->custody.session, e->custody.table->name, branch};
+    calve_conversion conversion = {.must_go = is_tainted, .self = &e->traces};
     calve_upkeep upkeep = {0};
-    calve_outcome outcome;
-    if (kind == CALVE_TRACE_DELETES) {
-        calve_conversion options = {.must_go = is_tainted, .self = &e->traces};
-        CALVE_TRY(calve_convert_deletes(&upkeep, &target, &options, err));
-    } else if (kind == CALVE_TRACE_METADATA) {
-        CALVE_TRY(calve_rewrite_manifests(&upkeep, &target, INT64_MIN, err));
-    } else {
-        CALVE_TRY(calve_session_change(&outcome, target.session, target.table, rewrite_data,
-                                       &(rewriting){&e->traces, branch}, err));
-        e->rows_deleted += outcome.rows_deleted;
-        e->data_files_rewritten += outcome.data_files_removed;
-    }
-    e->commits += !target.session->dry_run;
-    return CALVE_OK;
+    calve_status st = kind == CALVE_TRACE_DATA ? clean_data(&upkeep, e, &target, err)
+                      : kind == CALVE_TRACE_DELETES
+                          ? calve_convert_deletes(&upkeep, &target, &conversion, err)
+                          : calve_rewrite_manifests(&upkeep, &target, INT64_MIN, err);
+    e->commits += upkeep.commits;
+    return st;
 }
 
 calve_status calve_erase_from_heads(calve_erasure *e, unsigned kind, calve_error *err) {
     const calve_metadata *surveyed = e->traces.metadata;
     calve_table *table = e->custody.table;
-    int64_t commits = e->commits;
+    bool changed = false;
     for (size_t i = 0; i < surveyed->ref_count; i++) {
         const calve_ref *ref = &surveyed->refs[i];
-        if (!ref->is_tag && (calve_erasure_traces_in(e, ref->snapshot_id) & kind))
-            CALVE_TRY(calve_error_wrap(err, clean_head(e, ref->name, kind, err), "branch %s", ref->name));
+        if (ref->is_tag || !(calve_erasure_traces_in(e, ref->snapshot_id) & kind)) continue;
+        changed = true;
+        CALVE_TRY(calve_error_wrap(err, clean_head(e, ref->name, kind, err), "branch %s", ref->name));
     }
-    if (e->commits == commits) return CALVE_OK;
+    if (!changed || e->custody.session->dry_run) return CALVE_OK;
     CALVE_TRY(calve_table_reload(table, err));
     if (table->view.metadata->schema->id != surveyed->schema->id)
         return calve_error_set(err, CALVE_CONFLICT, "a concurrent commit changed the schema");

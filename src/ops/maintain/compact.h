@@ -15,6 +15,8 @@ typedef struct calve_compaction {
     int64_t max_group_bytes;                    /* sorted as one */
     int64_t max_commits;                        /* above 1, an interrupted run keeps what it committed */
     bool rewrite_all;
+    bool (*may_choose)(void *self, const calve_entry *file); /* narrows the choice further; may be NULL */
+    void *self;
 } calve_compaction;
 
 /* Rewrites any file that has deletes, and merges any two small files. */

@@ -83,6 +83,7 @@ static calve_status consider_all(planner *p, const calve_entries *chosen, calve_
     CALVE_CHECK(calve_view_files(NULL, &deletes, &p->change->view, p->change->read, err));
     CALVE_CHECK(calve_delete_index_build(&index, &p->change->view, &deletes, err));
     for (size_t i = 0; i < chosen->count; i++) {
+        if (p->options->may_choose && !p->options->may_choose(p->options->self, chosen->items[i])) continue;
         CALVE_CHECK(calve_deletes_for(&applicable, &index, chosen->items[i], err));
         CALVE_CHECK(consider(p, chosen->items[i], &applicable, err));
     }

@@ -83,6 +83,7 @@ calve_status calve_remove_orphans(calve_sweep *out, calve_custody *custody, cons
             err, CALVE_DENIED, "%s shares its location with %s%s, so it is not swept%s", custody->table->name,
             owner ? "" : "the table that is described in ", owner ? owner : strays.rival,
             owner ? "" : ". If that table was dropped, delete its metadata files first"));
+    CALVE_CHECK(calve_strays_refuse_fork(&strays, custody->table, err));
     out->before = strays.listed;
     CALVE_CHECK(judge(out, custody, &strays, cutoff_ms, err));
     st = calve_custody_execute(custody, err);

@@ -56,6 +56,18 @@ static calve_status note_foreign(search *s, const char *path, calve_error *err) 
     return calve_map_put(&s->foreign, folder, s, err);
 }
 
+/* A commit that failed leaves a version too, but never one that another was built on, and never under a name
+ * of Hadoop's, whose existence is the commit. What is older than the log may simply have left it. */
+static bool is_fork(const calve_metadata *found, const calve_metadata *current) {
+    int64_t number, since = current->metadata_log_count ? current->metadata_log[0].timestamp_ms
+                                                        : current->last_updated_ms;
+    if (found->last_updated_ms <= since) return false;
+    if (calve_version_of(&number, found->path) == CALVE_HADOOP_VERSION) return true;
+    const calve_log_entry *base =
+        found->metadata_log_count ? &found->metadata_log[found->metadata_log_count - 1] : NULL;
+    return base && base->timestamp_ms > since && calve_version_place(current, base->path) < 0;
+}
+
 /* A metadata file that the table does not reach is an old version of its own, or marks another table's
  * ground. */
 static calve_status examine_version(search *s, calve_stray *stray, calve_error *err) {
@@ -68,6 +80,8 @@ static calve_status examine_version(search *s, calve_stray *stray, calve_error *
     bool is_read = st == CALVE_OK;
     const char *ours = view->metadata->uuid, *theirs = is_read ? found->uuid : NULL;
     bool is_anothers = theirs && (!ours || strcasecmp(ours, theirs) != 0);
+    if (is_read && !is_anothers && view->metadata->path && is_fork(found, view->metadata))
+        s->strays->fork = path;
     if (is_read) calve_metadata_free(found);
     CALVE_TRY(folder_of(&folder, &s->strays->arena, path, err));
     if (strcmp(folder, s->own_metadata) != 0) return note_foreign(s, path, err);
@@ -120,6 +134,15 @@ calve_status calve_strays_find(calve_strays *strays, calve_custody *custody, con
 done:
     calve_map_free(&s.foreign);
     return st;
+}
+
+calve_status calve_strays_refuse_fork(const calve_strays *strays, const calve_table *table,
+                                      calve_error *err) {
+    if (!strays->fork) return CALVE_OK;
+    return calve_error_set(err, CALVE_DENIED,
+                           "%s is a version of %s that was committed through another catalog or name, so no "
+                           "file is deleted. If that history is abandoned, delete its metadata files first",
+                           strays->fork, table->name);
 }
 
 void calve_strays_free(calve_strays *strays) {
