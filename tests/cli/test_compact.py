@@ -206,10 +206,13 @@ def test_partial_progress_keeps_the_rounds_before_a_failure(calve, faulty):
     create(calve, 2, "g")
     insert(calve, range(4), range(4, 8))
     for nth in itertools.count(1):
-        broken = faulty.with_env(CALVE_FAULT=f"catalog:{nth}")
-        if "stays committed" in broken.fails("compact", "db.t", "--partial-progress"):
+        result = faulty.with_env(CALVE_FAULT=f"catalog:{nth}").attempt(
+            "compact", "db.t", "--partial-progress"
+        )
+        if result.returncode != 1:
             break
         assert len(data_files(calve)) == 4
+    assert (result.returncode, "stays committed" in result.stderr) == (5, True)
     assert (len(data_files(calve)), ids(calve)) == (3, list(range(8)))
     assert one(calve, "compact", "db.t", "--partial-progress")["data_files_after"] == 2
 
@@ -298,12 +301,14 @@ def test_maintenance_completes_beside_a_streaming_writer_and_loses_nothing(calve
 @pytest.mark.parametrize("verify", ["standard", "full"])
 def test_files_with_good_row_groups_are_joined_without_encoding(calve, faulty, version, verify):
     calve.sql(
-        f"""CREATE TABLE db.t (id BIGINT, s STRING, l ARRAY<BIGINT>) TBLPROPERTIES ('format-version'='{version}',
-            'write.parquet.page-row-limit'='100', 'write.parquet.bloom-filter-enabled.column.s'='true')"""
+        f"""CREATE TABLE db.t (id BIGINT, s STRING, l ARRAY<BIGINT>)
+            TBLPROPERTIES ('format-version'='{version}', 'write.parquet.page-row-limit'='100',
+            'write.parquet.bloom-filter-enabled.column.s'='true')"""
     )
     for first in (0, 2000, 4000):
         calve.sql(
-            f"INSERT INTO db.t SELECT id, concat('s', id * 7919), array(id, 1) FROM range({first}, {first + 2000})"
+            f"INSERT INTO db.t SELECT id, concat('s', id * 7919), array(id, 1) "
+            f"FROM range({first}, {first + 2000})"
         )
     calve.sql("DELETE FROM db.t WHERE id % 500 = 1", "--mode", "merge-on-read")
     delete_keys(calve, [{"id": key} for key in (2, 2002, 5999)])

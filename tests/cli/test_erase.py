@@ -177,12 +177,18 @@ def test_orphans_that_may_hold_the_values_are_listed_and_not_deleted(calve):
     assert (one(calve, *ERASE)["complete"], left(calve)) == (True, [])
 
 
-@pytest.mark.parametrize("point", ["io", "catalog"])
-def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(calve, faulty, tmp_path, point):
+# Unpartitioned, it masks, compacts twice, converts, rewrites manifests twice and expires. With a partition of
+# its own, the row's files go whole.
+@pytest.mark.parametrize(
+    ("point", "partition", "commits"), [("io", "", 7), ("io", "s", 5), ("catalog", "", 7)]
+)
+def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(
+    calve, faulty, tmp_path, point, partition, commits
+):
     """The states that a failure can leave come in order, so bisection finds every one of them."""
-    with_history(calve, 2, "s")
+    with_history(calve, 2, partition)
     saved = shutil.copytree(calve.warehouse, tmp_path / "saved")
-    finished = (None, None)
+    untouched, finished = metadata_file(calve), (None, None)
     checked = set()
 
     @functools.cache
@@ -193,8 +199,8 @@ def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(calve, 
         if "injected fault" not in result.stderr:
             assert result.returncode == 0, result
             return finished
-        assert result.returncode in (0, 1), result
         state = (metadata_file(calve).name.partition("-")[0], len(files_on_disk(calve)))
+        assert result.returncode in ((1,) if metadata_file(calve) == untouched else (0, 5)), result
         if state not in checked:
             checked.add(state)
             assert ids(calve) == [2, 3, 5, 6]
@@ -211,6 +217,6 @@ def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(calve, 
     assert state_after(2048) == finished
     explore(1, 2048)
     versions = sorted({int(version) for version, _ in checked})
-    assert versions == list(range(versions[0], versions[0] + 7)), "a step was never interrupted"
+    assert versions == list(range(versions[0], versions[0] + commits + 1)), "a step was never interrupted"
     if point == "io":
         assert sum(int(version) == versions[-1] for version, _ in checked) >= 4, "nor was the unlinking"

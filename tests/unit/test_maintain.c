@@ -217,7 +217,8 @@ TEST(erase_drops_no_tag_that_it_did_not_show) {
     set_up(&r, 2);
     r.step = "asking";
     r.sql = "ALTER TABLE db.t CREATE TAG late";
-    CHECK_FAILS(command(&r, "erase", WORDS("where", "id = 3")), CALVE_CONFLICT, "late");
+    CHECK_FAILS(command(&r, "erase", WORDS("where", "id = 3")), CALVE_COMMIT_UNKNOWN,
+                "on late; the erasure stopped");
     check_column(&r, "SELECT id FROM db.t VERSION AS OF 'late' ORDER BY id", "1 2 3 4 ");
     CHECK_OK(command(&r, "erase", WORDS("where", "id = 3")));
     finish(&r, "1 2 4 ");

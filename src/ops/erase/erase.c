@@ -217,7 +217,7 @@ static calve_status erase(job *j, calve_session *session, const char *table, con
     if (st != CALVE_OK)
         calve_error_append(err, "; the erasure stopped after %s: run it again to finish",
                            CALVE_COUNT_TEXT(e->commits, "commit"));
-    return st;
+    return calve_status_after(st, e->commits > 0);
 }
 
 static calve_status run(calve_report *out, calve_session *session, const calve_arguments *arguments,

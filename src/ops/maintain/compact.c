@@ -235,5 +235,5 @@ calve_status calve_compact(calve_upkeep *out, const calve_target *target, const 
                            CALVE_COUNT_TEXT(out->commits, "other round"),
                            CALVE_COUNT_TEXT(out->data_files_removed, "data file"));
     calve_groups_free(&c.groups);
-    return st;
+    return calve_status_after(st, out->commits > 0);
 }

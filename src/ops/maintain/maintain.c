@@ -236,7 +236,8 @@ done:
     calve_column_free(&v.rows);
     calve_neighbours_free(&v.neighbours);
     CALVE_VEC_FREE(&tables);
-    return st;
+    if (st != CALVE_OK && out->committed) calve_error_append(err, "; the steps before that stay committed");
+    return calve_status_after(st, out->committed);
 }
 
 const calve_command calve_maintain_command = {

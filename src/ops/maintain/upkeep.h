@@ -46,6 +46,11 @@ calve_target calve_target_of(calve_session *session, const calve_arguments *argu
 CALVE_MUST_USE calve_status calve_refuse_in_transaction(const calve_session *session, const char *command,
                                                         calve_error *err);
 
+/* For a command that commits several times: any other failure would promise that nothing has changed. */
+static inline calve_status calve_status_after(calve_status st, bool has_committed) {
+    return st != CALVE_OK && has_committed ? CALVE_COMMIT_UNKNOWN : st;
+}
+
 /* Has `fill` build a change to the branch's head, commits it unless it is empty, and adds to `*total`. */
 CALVE_MUST_USE calve_status calve_upkeep_run(calve_upkeep *total, const calve_target *target,
                                              const char *command, calve_chore_fn fill, void *context,
