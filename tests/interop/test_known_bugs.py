@@ -1,4 +1,4 @@
-"""Other engines' bugs that need a second engine, or files that Calve would not write. See sql/known_bugs.sql."""
+"""The rest of sql/known_bugs.sql: cases that need a second engine, or files that Calve would not write."""
 
 import fastavro
 import pytest
@@ -93,3 +93,16 @@ def test_javas_equality_delete_survives_a_rewrite_that_was_already_running(calve
         == 0
     )
     assert_both_read(calve, java, [{"id": 1}, {"id": 30}])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_outlive_the_column_that_they_were_partitioned_by(calve, java, version):
+    calve.sql(
+        "CREATE TABLE db.t (id INT, p STRING) PARTITIONED BY (p) "
+        f"TBLPROPERTIES ('format-version'='{version}');"
+        "INSERT INTO db.t VALUES (1, 'a'), (2, 'a'), (3, 'b'), (4, 'b');"
+        "ALTER TABLE db.t DROP PARTITION FIELD p; ALTER TABLE db.t DROP COLUMN p; INSERT INTO db.t VALUES (5)"
+    )
+    calve.sql("DELETE FROM db.t WHERE id = 1", "--mode", "copy-on-write" if version == 1 else "merge-on-read")
+    calve.sql("DELETE FROM db.t WHERE id = 3")
+    assert_both_read(calve, java, [{"id": 2}, {"id": 4}, {"id": 5}])
