@@ -53,7 +53,8 @@ static calve_status deliver(void *context, calve_entry_reader *reader, calve_err
 
 static void report_progress(round_of_work *r, size_t files) {
     const calve_env *env = r->chore->change->view.env;
-    if (env->progress) env->progress(env->self, "compacting", r->files_done += files, r->files.count);
+    uint64_t done = atomic_fetch_add(&r->files_done, files) + files;
+    if (env->progress) env->progress(env->self, "compacting", done, r->files.count);
 }
 
 static calve_status carry_over(round_of_work *r, size_t index, bool may_splice, destination *to,
