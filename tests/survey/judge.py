@@ -15,7 +15,7 @@ class Score:
 
 
 def version(row: Row) -> Version:
-    return row["id"], row.get("v", row.get("label"))
+    return row["id"], row["v" if "v" in row else "label"]
 
 
 def versions(rows: Iterable[Row]) -> Counter[Version]:
