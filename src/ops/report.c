@@ -15,7 +15,7 @@ void calve_report_free(calve_report *report) {
 
 calve_status calve_report_failure(const calve_report *report, calve_status st, calve_error *err) {
     if (st == CALVE_OK || st == CALVE_COMMIT_UNKNOWN || !report->committed) return st;
-    return calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the change was committed, but its report failed");
+    return calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "a change was committed, but what followed it failed");
 }
 
 /* Column lists are constants in our own code, so a malformed one is a bug and is asserted. */

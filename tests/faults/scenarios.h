@@ -16,7 +16,7 @@ typedef struct scenario {
     const char *before;  /* run first, without faults; may be NULL */
     bool needs_database; /* a Hadoop warehouse cannot do it */
     bool spills;         /* run under a small memory limit */
-    bool only_removes_files;
+    bool keeps_what_is_observed;
     bool has_steps;       /* it commits several times, so only the rows must be wholly before or after */
     const char *sabotage; /* a fault point that fires during `before`, in unverified copy-on-write */
 } scenario;

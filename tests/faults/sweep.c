@@ -103,9 +103,10 @@ static unsigned open_descriptors(void) {
 }
 
 /* Each of these gives what is wrong, or NULL. */
-static const char *judge_status(const fault_point *point, calve_status st, const char *message) {
+static const char *judge_status(const sweep *s, const fault_point *point, calve_status st,
+                                const char *message) {
     if (st == CALVE_OK) return NULL;
-    bool may_be_unknown = point->may_hide_outcome || strstr(message, COMMITTED);
+    bool may_be_unknown = point->may_hide_outcome || s->scenario->has_steps || strstr(message, COMMITTED);
     if (st != point->status && !(st == CALVE_COMMIT_UNKNOWN && may_be_unknown))
         return "the status is not that of the fault";
     if (!strstr(message, point->causes[0]) && !strstr(message, point->causes[1]))
@@ -121,15 +122,15 @@ static const char *judge_state(sweep *s, calve_status st, const char *message, c
     if (!is_before && !is_after) printf("found:\n%swanted:\n%s", seen, st == CALVE_OK ? s->after : s->before);
     free(seen);
     if (!is_before && !is_after) return "the warehouse is neither as it was nor as it should become";
-    if ((st == CALVE_OK || strstr(message, COMMITTED)) && !is_after)
-        return "it claims a change that it did not make";
+    bool claims_all = st == CALVE_OK || (strstr(message, COMMITTED) && !s->scenario->has_steps);
+    if (claims_all && !is_after) return "it claims a change that it did not make";
     if (st != CALVE_OK && st != CALVE_COMMIT_UNKNOWN && !is_before) return "it failed, but made its change";
     return NULL;
 }
 
 static const char *judge_files(const sweep *s, bool removal_fails, calve_status st,
                                const image_changes *files) {
-    if (s->scenario->has_steps) return NULL; /* the files of its earlier commits stay */
+    if (s->scenario->has_steps && st == CALVE_OK) return NULL; /* maintain reports a step that failed */
     if (st == CALVE_OK)
         return files->added > s->files_added && !s->warned ? "it left more files than usual in silence"
                                                            : NULL;
@@ -160,7 +161,7 @@ static bool trial(sweep *s, const fault_point *point, unsigned long nth, bool pe
 
     image_changes files = image_compare(&s->start);
     const char *wrong = judge_state(s, st, err.message, &files);
-    if (!wrong) wrong = judge_status(point, st, err.message);
+    if (!wrong) wrong = judge_status(s, point, st, err.message);
     if (!wrong) wrong = judge_files(s, persists && point->stops_removal, st, &files);
     bool retries = ++s->trials % RETRY_EVERY == 0 && st != CALVE_OK && st != CALVE_COMMIT_UNKNOWN;
     if (!wrong && retries) wrong = judge_retry(s, db);
@@ -188,7 +189,8 @@ static unsigned long rehearse(sweep *s, const char *point) {
         s->after = observe(s);
         image_changes files = image_compare(&s->start);
         s->files_added = files.added;
-        if (s->scenario->only_removes_files ? !files.removed : strcmp(s->before, s->after) == 0)
+        if (s->scenario->keeps_what_is_observed ? !files.removed && !files.added
+                                                : strcmp(s->before, s->after) == 0)
             client_fail("%s/%s does nothing that can be observed", s->scenario->name, s->variant->name);
     }
     image_restore(&s->start);

@@ -20,6 +20,7 @@ int main(int argc, char **argv) {
         calve_status st = fuzz_run(argv[1], (calve_bytes){data, size}, &err);
         printf("%d %s %.*s\n", st, argv[i], st == CALVE_OK ? 0 : (int)strcspn(err.message, "\n"),
                err.message);
+        fflush(stdout); /* the next file may be the one that crashes */
         free(data);
     }
     return 0;

@@ -234,9 +234,8 @@ static calve_status run_repair(calve_report *out, calve_session *session, const 
         return calve_error_set(err, CALVE_USAGE,
                                "--finding repairs only what it names, so it cannot take --suspect");
     CALVE_CHECK(calve_session_change(&outcome, session, r.table, repair, &r, err));
+    out->committed = outcome.committed;
     st = report(out, &r, &outcome, err);
-    if (st != CALVE_OK && st != CALVE_COMMIT_UNKNOWN && outcome.committed)
-        st = calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the repair was committed, but its report failed");
 done:
     calve_buf_free(&r.plan);
     calve_buf_free(&r.agreed);

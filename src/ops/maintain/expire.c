@@ -206,8 +206,6 @@ static calve_status run(calve_report *out, calve_session *session, const calve_a
     CALVE_CHECK(calve_expire(&result, &custody, &policy, calve_option_is_on(arguments, "force"), err));
     out->committed = result.committed;
     st = report(out, &result, &custody, err);
-    if (st != CALVE_OK && result.committed)
-        st = calve_error_wrap(err, CALVE_COMMIT_UNKNOWN, "the expiry was committed, but its report failed");
 done:
     calve_custody_close(&custody);
     return st;
