@@ -54,7 +54,7 @@ def test_every_peer_agrees_after_each_step(calve, java, pyiceberg, duckdb, versi
     assert_same_rows(java.rows("db.t"), [row for row in rows if row["id"] != 1])
 
 
-def test_java_goes_on_writing_a_table_after_an_erasure(calve, java, pyiceberg):
+def test_java_goes_on_writing_a_table_after_an_erasure(calve, java):
     rows = stream_into(java, 2, ["g"])
     secret = [{"id": 500, "g": 0, "s": "zzsecret"}]
     java.upsert("db.t", secret, ["id", "g"])
@@ -62,7 +62,7 @@ def test_java_goes_on_writing_a_table_after_an_erasure(calve, java, pyiceberg):
     assert residue(calve.warehouse, [b"zzsecret"])
     calve.run("erase", "db.t", "--where", "id = 500", "--yes")
     assert residue(calve.warehouse, [b"zzsecret", b"zzlater"]) == []
-    assert_same_rows(pyiceberg.rows("db.t"), rows)
+    assert_same_rows(java.rows("db.t"), rows)
     java.append("db.t", numbered([600]))
     assert_same_rows(java.rows("db.t"), rows + numbered([600]))
     assert all(java.rows("db.t", snapshot) for snapshot in history(java))

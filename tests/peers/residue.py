@@ -19,7 +19,8 @@ def _layers(content: bytes) -> Iterator[bytes]:
     if content.startswith(b"\x1f\x8b"):
         yield gzip.decompress(content)
     if content.startswith(b"Obj\x01"):
-        yield from (block.bytes_.getvalue() for block in fastavro.block_reader(io.BytesIO(content)))
+        for block in fastavro.block_reader(io.BytesIO(content)):
+            yield block.bytes_.getvalue()  # type: ignore[attr-defined]
     for frame in ZSTD_FRAME.finditer(content):
         with suppress(zstandard.ZstdError):  # the four bytes may be chance
             yield zstandard.ZstdDecompressor().decompressobj().decompress(content[frame.start() :])
