@@ -26,7 +26,7 @@ const char *const INPUT_FILES[][2] = {
 };
 
 const char *const TABLE_HISTORY[] = {
-    "INSERT INTO db.t SELECT id, CAST(id % 2 AS INT), concat('row ', id), " NESTED " FROM range(20)",
+    ("INSERT INTO db.t SELECT id, CAST(id % 2 AS INT), concat('row ', id), " NESTED " FROM range(20)"),
     "$delete-keys|db.t|old_keys.csv|--key|id",
     "ALTER TABLE db.t CREATE BRANCH behind",
     "DELETE FROM db.t WHERE id = 3",
