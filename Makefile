@@ -126,7 +126,7 @@ lint: python
 bench: deps peers all
 	@scripts/deps.sh bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
-	$(if $(BENCH),,PYTHONPATH=tests $(PYTHON) -m bench.audit)
+	$(if $(BENCH),,for suite in audit memory growth shapes; do PYTHONPATH=tests $(PYTHON) -m bench.$$suite || exit; done)
 	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3)
 
 bench-s3: deps all
