@@ -7,6 +7,7 @@
 #   make test       the unit tests, and the Python-driven tests that need no JVM
 #   make sanitize   the same under ASan and UBSan
 #   make tsan       scans, changes and spills on many threads under ThreadSanitizer
+#   make arm64      the unit tests, cross-compiled and run under qemu-user
 #   make faults     fail every allocation, storage call, catalog call and disk write of each command in turn
 #   make simulate   crashes and races from new seeds, for DURATION seconds
 #   make fuzz       libFuzzer on each parser, or on those in TARGETS, for DURATION seconds each
@@ -46,7 +47,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo demo-spark survey test sanitize tsan faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
+.PHONY: all deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
 .NOTPARALLEL:
 
 all:
@@ -81,6 +82,9 @@ tsan: deps
 	@$(call configure,build-tsan,$(QUICK) -DCALVE_SANITIZE=thread -DCALVE_TESTS=ON)
 	cmake --build build-tsan --parallel $(JOBS) --target test_threads
 	TSAN_OPTIONS=halt_on_error=1 build-tsan/tests/test_threads
+
+arm64: deps
+	@scripts/arm64.sh build-arm64 $(JOBS)
 
 faults: deps
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
@@ -137,4 +141,4 @@ survey: deps peers all
 	PYTHONPATH=tests $(PYTHON) -m survey 1.8.1 1.12.0
 
 clean:
-	rm -rf build build-sanitize build-tsan build-fuzz build-plant build-coverage build-lint build-wheel
+	rm -rf build build-sanitize build-tsan build-arm64 build-fuzz build-plant build-coverage build-lint build-wheel
