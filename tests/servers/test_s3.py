@@ -110,7 +110,8 @@ def test_a_small_file_costs_one_request(on_s3, minio, serve):
 def test_a_rewrite_and_its_verification_take_few_requests(on_s3, minio, serve):
     lake = on_s3(minio.settings())
     lake.sql(
-        "CREATE TABLE db.t (id INT, s STRING) TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')"
+        "CREATE TABLE db.t (id INT, s STRING) "
+        "TBLPROPERTIES ('write.parquet.compression-codec' = 'uncompressed')"
     )
     lake.run(
         "import", "db.t", lake.write_jsonl("rows.jsonl", [{"id": n, "s": f"{n:01000}"} for n in range(3500)])
