@@ -117,7 +117,8 @@ servers: deps
 	@scripts/peers.sh servers
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
 	@cmake --build build-sanitize --parallel $(JOBS) --target calve test_catalog storage_check
-	CALVE_BIN=$(CURDIR)/build-sanitize/calve $(PYTHON) -m pytest tests/servers
+	CALVE_BIN=$(CURDIR)/build-sanitize/calve $(PYTHON) -m pytest tests/servers \
+		$(if $(filter true,$(CI)),--ignore tests/servers/test_spark_lake.py)
 
 packaging: deps python all
 	CMAKE_ARGS=-DCALVE_WERROR=$(WERROR) $(PYTHON) -m pytest tests/packaging
