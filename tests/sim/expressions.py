@@ -66,7 +66,8 @@ def _test(rng: Random, model: Model, alias: str, subqueries: bool) -> Expression
             f"pmod({name}, 3) = {rest}",
             lambda row: None if path.of(row) is None else path.of(row) % 3 == rest,
         )
-    value = draw(rng, path.leaf, 0.03)
+    # A comparison with NULL inside _opaque() can crash Spark 4.1's optimiser.
+    value = draw(rng, path.leaf, 0 if model.with_spark else 0.03)
     if form > 0.93:
         return Expression(
             f"{name} <=> {literal(path.leaf, value)}", lambda row: rank(path.of(row)) == rank(value)
