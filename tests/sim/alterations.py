@@ -153,7 +153,7 @@ def repartition(rng: Random, model: Model) -> Step | None:
         return _alter(f"DROP PARTITION FIELD {_term_sql(model, term)}")
     added = _new_term(rng, model, model.spec)
     model.spec += filter(None, [added])
-    return added and _alter(f"ADD PARTITION FIELD {_term_sql(model, added)}")
+    return _alter(f"ADD PARTITION FIELD {_term_sql(model, added)}") if added else None
 
 
 def reorder(rng: Random, model: Model) -> Step | None:
