@@ -16,7 +16,7 @@ static void walk(const char *folder, bool prunes, visit_fn visit, void *context)
     for (const struct dirent *entry; (entry = readdir(entries));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
         char path[PATH_MAX];
-        snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
+        if (snprintf(path, sizeof path, "%s/%s", folder, entry->d_name) >= (int)sizeof path) abort();
         if (entry->d_type == DT_DIR)
             walk(path, prunes, visit, context);
         else

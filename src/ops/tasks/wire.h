@@ -39,7 +39,7 @@ calve_value calve_unpack_value(calve_unpacker *u, const calve_type *type);
 size_t calve_unpack_count(calve_unpacker *u);
 /* The same, with zeroed room for them. After a failure the count is 0. */
 void *calve_unpack_array(size_t *count, calve_unpacker *u, size_t item_size);
-void calve_unpack_entry(calve_entry *out, calve_unpacker *u, const calve_metadata *metadata);
+void calve_unpack_entry(calve_entry *e, calve_unpacker *u, const calve_metadata *metadata);
 calve_entry_list calve_unpack_entries(calve_unpacker *u, const calve_metadata *metadata); /* after a count */
 void calve_unpack_require(calve_unpacker *u, bool is_sound);
 CALVE_MUST_USE calve_status calve_unpacked(const calve_unpacker *u, calve_error *err);
