@@ -5,4 +5,4 @@ target_link_options(simulated_disk PUBLIC "LINKER:--wrap=calve_io_new")
 
 add_executable(simulate simulate.c model.c)
 target_link_libraries(simulate PRIVATE simulated_disk)
-add_test(NAME simulate COMMAND simulate 1 20)
+add_test(NAME simulate COMMAND simulate 1 $<IF:$<CONFIG:Release>,200,20>)

@@ -30,7 +30,7 @@ typedef struct {
     ucontext_t context;
     calve_connection *db;
     job work;
-    int landings;
+    int landings, blind_for; /* the latter counts reads that will fail */
     bool is_dead, met_fault, is_done;
     int64_t wakes_ms;
 } user;
@@ -89,6 +89,10 @@ static calve_status before_call(disk_call call, const char *path, calve_error *e
         u->is_dead = true;
     }
     if (u->is_dead) return calve_error_set(err, CALVE_IO, "the process is dead");
+    if (u->blind_for && call == DISK_READ) {
+        u->blind_for--;
+        return inject("storage is out of reach", path, CALVE_IO, err);
+    }
     if (one_in(world.fault_odds * 8)) world.full_for = 12;
     if (world.full_for && call != DISK_READ && call != DISK_REMOVE) {
         world.full_for--;
@@ -124,8 +128,9 @@ static calve_status after_publish(const char *path, calve_error *err) {
     apply(&u->work);
     world.needs_check = true;
     give_way();
-    return one_in(world.fault_odds / 30) ? inject("the answer was lost", path, CALVE_COMMIT_UNKNOWN, err)
-                                         : CALVE_OK;
+    if (!one_in(world.fault_odds / 30)) return CALVE_OK;
+    u->blind_for = one_in(2) ? 0 : 3; /* or else the writer would always find out */
+    return inject("the answer was lost", path, CALVE_COMMIT_UNKNOWN, err);
 }
 
 static int64_t disk_time(void) {
@@ -206,7 +211,7 @@ static void do_job(user *u) {
     job_draw(&u->work, kind, input, &world.chance);
     disk_put(input, u->work.input);
     world.has_expired |= kind == JOB_EXPIRE;
-    u->landings = 0;
+    u->landings = u->blind_for = 0;
     u->is_dead = u->met_fault = false;
     note("starts", u->work.line);
     if (kind == JOB_UPSERT || kind == JOB_DELETE_KEYS) note("with", u->work.input);
