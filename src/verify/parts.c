@@ -74,9 +74,16 @@ static uint64_t entry_fingerprint(const calve_entry *e) {
     return hash;
 }
 
-uint64_t calve_entries_fingerprint(const calve_entries *entries) {
+uint64_t calve_change_fingerprint(const calve_change *change) {
     uint64_t sum = 0;
-    for (size_t i = 0; i < entries->count; i++) sum += entry_fingerprint(entries->items[i]);
+    for (size_t i = 0; i < change->added.count; i++) sum += entry_fingerprint(change->added.items[i]);
+    for (size_t i = 0; i < change->isolation.consulted.count; i++)
+        sum += calve_hash_word(entry_fingerprint(change->isolation.consulted.items[i]));
+    for (size_t i = 0; i < change->touches.count; i++) {
+        const calve_touch *touch = change->touches.items[i];
+        const bool fate[] = {touch->removed, touch->emptied};
+        sum += fold(entry_fingerprint(touch->file), fate, sizeof fate);
+    }
     return sum;
 }
 
@@ -192,7 +199,7 @@ static calve_status check_totals(const calve_change *change, calve_error *err) {
     for (size_t p = 0; p < change->parts->count; p++) {
         retired += change->parts->items[p]->retired;
         expected += change->parts->items[p]->survivors;
-        fingerprint += change->parts->items[p]->added_fingerprint;
+        fingerprint += change->parts->items[p]->fingerprint;
     }
     for (size_t i = 0; i < change->added.count; i++)
         if (change->added.items[i]->content == CALVE_DATA) written += change->added.items[i]->record_count;
@@ -201,8 +208,9 @@ static calve_status check_totals(const calve_change *change, calve_error *err) {
                                "the tasks verified that %" PRId64 " rows go and %" PRId64
                                " are written, but the change has %" PRId64 " and %" PRId64,
                                retired, expected, change->rows_deleted + change->rows_updated, written);
-    if (fingerprint == calve_entries_fingerprint(&change->added)) return CALVE_OK;
-    return calve_error_set(err, CALVE_VERIFY_FAILED, "the new files are not those that the tasks verified");
+    if (fingerprint == calve_change_fingerprint(change)) return CALVE_OK;
+    return calve_error_set(err, CALVE_VERIFY_FAILED,
+                           "the files that come and go are not those that the tasks verified");
 }
 
 calve_status calve_verify_parts(const calve_change *change, calve_error *err) {

@@ -14,7 +14,7 @@ typedef struct calve_part {
     calve_entries files; /* those that it touches, in order, and then those that it found unharmed */
     calve_map deletes; /* from the id of each that it saw; the value is NULL unless it checked its removal */
     int64_t retired, survivors; /* rows; the latter of the files that it removes */
-    uint64_t added_fingerprint;
+    uint64_t fingerprint;
 } calve_part;
 
 typedef struct calve_parts {
@@ -36,8 +36,8 @@ CALVE_MUST_USE calve_status calve_find_needed(calve_map *out, const calve_change
                                               const calve_entries *deletes, calve_error *err);
 
 uint64_t calve_delete_id(const calve_entry *delete);
-/* A sum, over all that a manifest would say of each. */
-uint64_t calve_entries_fingerprint(const calve_entries *entries);
+/* Of the files that come, go, are masked or were consulted. Those of parts add up to that of the whole. */
+uint64_t calve_change_fingerprint(const calve_change *change);
 
 /* calve_delete_reaches() for many deletes at once. */
 typedef struct calve_delete_scopes {

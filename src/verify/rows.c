@@ -232,7 +232,7 @@ calve_status calve_verify_rows(const calve_change *change, calve_verify_level le
 
 calve_status calve_verify_part(calve_part *out, const calve_change *change, calve_verify_level level,
                                calve_error *err) {
-    *out = (calve_part){.read = change->read, .added_fingerprint = calve_entries_fingerprint(&change->added)};
+    *out = (calve_part){.read = change->read, .fingerprint = calve_change_fingerprint(change)};
     trial t = {change};
     calve_status st;
     CALVE_CHECK(list_files(&t, err));

@@ -340,6 +340,6 @@ def test_the_driver_of_a_clean_audit_reads_no_rows(db):
         results = Scheduler(job).results()
         for path in files():
             if path.suffix == ".parquet":
-                path.write_bytes(b"")
+                path.unlink()
         assert job.commit(results).records() == expected
     assert db.run("audit", "db").records() != expected

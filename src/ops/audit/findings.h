@@ -92,7 +92,7 @@ CALVE_MUST_USE calve_status calve_audit_run(calve_audit *audit, const char *tabl
                                             const calve_audit_options *options, calve_error *err);
 void calve_audit_free(calve_audit *audit);
 
-/* Reads the rows of one commit that has a parent, as an audit would, and says whether it would find nothing.
+/* Reads the rows of one commit, as an audit would, and says whether it would find nothing.
  * It appends what it assumed. */
 CALVE_MUST_USE calve_status calve_audit_screen(bool *is_clear, calve_buf *assumed, const calve_view *view,
                                                const calve_snapshot *commit, calve_error *err);

@@ -15,6 +15,12 @@ static counts counts_of(calve_outcome *o) {
                      &o->delete_files_added, &o->copy_on_write_bytes, &o->merge_on_read_bytes}};
 }
 
+calve_bytes calve_attempt_of(const char *name, const char *job) {
+    size_t size = strlen(job);
+    const char *end = strncmp(name, job, size) == 0 && name[size] ? strchr(name + size + 1, '-') : NULL;
+    return end ? (calve_bytes){(const uint8_t *)name, (size_t)(end + 1 - name)} : (calve_bytes){0};
+}
+
 static void pack_entries(calve_packer *p, const calve_change *change, const calve_entries *entries) {
     calve_pack_int(p, (int64_t)entries->count);
     for (size_t i = 0; i < entries->count; i++) calve_pack_entry(p, change->view.metadata, entries->items[i]);
@@ -32,7 +38,7 @@ calve_status calve_receipt_pack(calve_packer *p, const calve_receipt *r, const c
     for (size_t i = 0; i < ALL_COUNTS; i++) calve_pack_int(p, *counts_of(&outcome).of[i]);
     calve_pack_int(p, r->part.retired);
     calve_pack_int(p, r->part.survivors);
-    calve_pack_int(p, (int64_t)r->part.added_fingerprint);
+    calve_pack_int(p, (int64_t)r->part.fingerprint);
     pack_entries(p, change, &change->added);
     pack_entries(p, change, &change->isolation.consulted);
     pack_entries(p, change, &r->part.files);
@@ -71,8 +77,13 @@ calve_status calve_receipt_read(calve_receipt *r, calve_unpacker *u, const calve
     for (size_t i = 0; i < ALL_COUNTS; i++) *counts_of(&r->outcome).of[i] = calve_unpack_int(u);
     r->part.retired = calve_unpack_int(u);
     r->part.survivors = calve_unpack_int(u);
-    r->part.added_fingerprint = (uint64_t)calve_unpack_int(u);
+    r->part.fingerprint = (uint64_t)calve_unpack_int(u);
     r->added = calve_unpack_entries(u, metadata);
+    for (size_t i = 0; i < r->added.count; i++) { /* or the sweep would take the file for a lost attempt's */
+        const char *slash = strrchr(r->added.items[i].path, '/');
+        calve_unpack_require(
+            u, slash && calve_bytes_equal(calve_attempt_of(slash + 1, r->job), calve_bytes_of(r->prefix)));
+    }
     r->consulted = calve_unpack_entries(u, metadata);
     calve_entry_list files = calve_unpack_entries(u, metadata);
     for (size_t i = 0; i < files.count; i++) CALVE_TRY(CALVE_VEC_PUSH(&r->part.files, &files.items[i], err));

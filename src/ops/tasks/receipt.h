@@ -21,6 +21,9 @@ typedef struct calve_receipt {
     calve_bytes extra; /* what route.h says of a MERGE */
 } calve_receipt;
 
+/* The prefix of the attempt that wrote a file of this name, or NULL data if it is not the job's. */
+calve_bytes calve_attempt_of(const char *name, const char *job);
+
 /* Packs `job`, `task`, `prefix`, `outcome`, `part` and `extra`, with the files of `change`, which may be
  * NULL. */
 CALVE_MUST_USE calve_status calve_receipt_pack(calve_packer *p, const calve_receipt *receipt,

@@ -13,10 +13,9 @@ static int64_t claimed(const calve_snapshot *commit, const char *key) {
 
 int64_t calve_screening_bytes(const calve_metadata *metadata, const calve_snapshot *commit,
                               const calve_snapshot *since) {
-    if (!calve_metadata_snapshot(metadata, commit->parent_id) ||
-        (since && commit->timestamp_ms <= since->timestamp_ms))
-        return 0;
-    if (strcmp(commit->operation, "append") == 0) return COMMIT_BYTES;
+    if (since && commit->timestamp_ms <= since->timestamp_ms) return 0;
+    if (strcmp(commit->operation, "append") == 0 || !calve_metadata_snapshot(metadata, commit->parent_id))
+        return COMMIT_BYTES;
     return COMMIT_BYTES + claimed(commit, "added-files-size") + claimed(commit, "removed-files-size");
 }
 

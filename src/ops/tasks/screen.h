@@ -7,7 +7,7 @@
 #include "ops/audit/findings.h"
 #include "ops/tasks/wire.h"
 
-/* About what screening a commit reads, or 0 if it has no parent or is no later than `since`, which may be
+/* About what screening a commit reads, or 0 if it is no later than `since`, which may be
  * NULL. */
 int64_t calve_screening_bytes(const calve_metadata *metadata, const calve_snapshot *commit,
                               const calve_snapshot *since);

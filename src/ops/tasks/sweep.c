@@ -12,14 +12,9 @@ typedef struct {
     bool has_lost_attempts;
 } sweeper;
 
-/* The prefix of the attempt that wrote a file, or NULL data if it is not this job's. */
 static calve_bytes attempt_of(const sweeper *s, const calve_listed *entry) {
-    const char *slash = strrchr(entry->path, '/'), *name = slash ? slash + 1 : entry->path;
-    size_t size = strlen(s->job);
-    const char *end = !entry->is_folder && strncmp(name, s->job, size) == 0 && name[size]
-                          ? strchr(name + size + 1, '-')
-                          : NULL;
-    return end ? (calve_bytes){(const uint8_t *)name, (size_t)(end + 1 - name)} : (calve_bytes){0};
+    const char *slash = strrchr(entry->path, '/');
+    return entry->is_folder ? (calve_bytes){0} : calve_attempt_of(slash ? slash + 1 : entry->path, s->job);
 }
 
 static calve_status add_path(calve_paths *to, sweeper *s, const char *path, calve_error *err) {

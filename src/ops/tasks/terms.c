@@ -92,9 +92,11 @@ calve_status calve_terms_open(calve_table **out, calve_arena *arena, calve_terms
                               const char *path, calve_error *err) {
     const calve_session *s = &terms->session;
     bool by_path = path && strchr(table, '/');
-    CALVE_TRY(calve_table_open(out, s->env, s->catalog, by_path ? path : table, false, err));
-    CALVE_TRY(calve_arena_own(arena, *out, close_table, err));
-    calve_view *view = &(*out)->view;
+    calve_table *opened;
+    CALVE_TRY(calve_table_open(&opened, s->env, s->catalog, by_path ? path : table, false, err));
+    CALVE_TRY(calve_arena_own(arena, opened, close_table, err));
+    *out = opened;
+    calve_view *view = &opened->view;
     if (!view->metadata->path)
         return calve_error_set(
             err, CALVE_UNSUPPORTED,
@@ -103,7 +105,7 @@ calve_status calve_terms_open(calve_table **out, calve_arena *arena, calve_terms
     calve_metadata *then;
     CALVE_TRY(calve_error_wrap(err, calve_metadata_load(&then, view->io, path, err),
                                "the version of %s that was planned", table));
-    CALVE_TRY(calve_arena_own(&(*out)->arena, then, free_metadata, err));
+    CALVE_TRY(calve_arena_own(&opened->arena, then, free_metadata, err));
     view->metadata = then;
     return CALVE_OK;
 }
