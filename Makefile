@@ -15,9 +15,11 @@
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
 #   make servers    S3, REST and PostgreSQL, against real servers on loopback
+#   make test-spark changes and audits on a Spark cluster on loopback, with PySpark 3.5 and 4.1
 #   make lint       formatting, clang-tidy, ruff, mypy and the layer check
 #   make bench      time Calve beside its peers; pass options in BENCH
-#   make bench-s3   only its last part: requests, bytes and times on S3
+#   make bench-s3   only its part on S3: requests, bytes and times
+#   make bench-spark only its last part: a Spark cluster, and planning a million files
 #   make survey     score the audit on 200 random histories that Spark writes
 #   make peers      install the engines that interop and bench use
 
@@ -47,7 +49,7 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
 endef
 
-.PHONY: all deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers packaging lint bench bench-s3 clean
+.PHONY: all deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers test-spark packaging lint bench bench-s3 bench-spark clean
 .NOTPARALLEL:
 
 all:
@@ -120,6 +122,10 @@ servers: deps
 	CALVE_BIN=$(CURDIR)/build-sanitize/calve $(PYTHON) -m pytest tests/servers \
 		$(if $(filter true,$(CI)),--ignore tests/servers/test_spark_lake.py)
 
+test-spark: deps all
+	@scripts/peers.sh cluster
+	@$(PYTHON) scripts/test_spark.py
+
 packaging: deps python all
 	CMAKE_ARGS=-DCALVE_WERROR=$(WERROR) $(PYTHON) -m pytest tests/packaging
 
@@ -132,11 +138,15 @@ bench: deps peers all
 	@scripts/deps.sh bench
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 	$(if $(BENCH),,for suite in audit memory growth shapes; do PYTHONPATH=tests $(PYTHON) -m bench.$$suite || exit; done)
-	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3)
+	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3 bench-spark)
 
 bench-s3: deps all
 	@scripts/peers.sh servers
 	PYTHONPATH=tests $(PYTHON) -m bench.s3 $(BENCH)
+
+bench-spark: deps peers all
+	PYTHONPATH=tests $(PYTHON) -m bench.cluster $(BENCH)
+	PYTHONPATH=tests $(PYTHON) -m bench.planning $(BENCH)
 
 survey: deps peers all
 	PYTHONPATH=tests $(PYTHON) -m survey 1.8.1 1.12.0

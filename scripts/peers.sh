@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Installs the engines that Calve is tested and timed against, at pinned versions, under $CALVE_PEERS.
-# Usage: peers.sh [python|spark|spark35|servers]
+# Usage: peers.sh [python|spark|spark35|servers|cluster]
 #   python    pytest, the linters, pyarrow, PyIceberg, DuckDB and Polars; needs no JVM
 #   spark     (default) also Spark 4.1 with Iceberg 1.12.0, and Iceberg's REST catalog
 #   spark35   also Spark 3.5 with Iceberg 1.8.1, which brings deleted rows back, and with 1.12.0
 #   servers   what spark does, and MinIO, SeaweedFS, PostgreSQL and the peers' clients for them
+#   cluster   what spark35 and servers do, and pandas, which PySpark needs to hand over Arrow batches
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 source "$scripts/packages.sh"
@@ -77,11 +78,18 @@ install_servers() {
         minio-server seaweedfs
 }
 
+# In a folder of its own, so that the other tests meet pyarrow as it is without pandas.
+install_pandas() {
+    [[ -d $peers/pandas/pandas-2.3.3.dist-info ]] ||
+        "$peers/python/bin/pip" install --quiet --no-compile --upgrade --target "$peers/pandas" pandas==2.3.3
+}
+
 mkdir -p "$peers/jars"
 case "${1:-spark}" in
 python) install_python ;;
 spark) install_python; install_spark ;;
 spark35) install_python; install_spark; install_spark35 ;;
 servers) install_python; install_spark; install_servers ;;
-*) echo "usage: $0 [python|spark|spark35|servers]" >&2 && exit 2 ;;
+cluster) install_python; install_spark; install_spark35; install_servers; install_pandas ;;
+*) echo "usage: $0 [python|spark|spark35|servers|cluster]" >&2 && exit 2 ;;
 esac
