@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -196,18 +197,19 @@ def test_a_lost_driver_leaves_the_table_as_it_was(local, twins, agree, gate, clu
     history = local.table(table).history().records()
 
     def lose_everything(request):
-        spark_cluster.kill(spark_cluster.family(driver.pid))
-        cluster.kill_executor_on(request.connection)
+        doomed = spark_cluster.family(driver.pid)
+        cluster.kill_executor_on(request.connection)  # first, or the master may beat us to it
+        spark_cluster.kill(doomed)
 
     gate.after_first("PUT", lose_everything)
     arguments = [json.dumps(catalog), cluster.url, STATEMENTS[1].format(t=table)]
     with subprocess.Popen([sys.executable, "-c", DRIVER, *arguments], cwd=cluster.folder) as driver:
         try:
-            assert gate.sprung.wait(servers.START_SECONDS * 2)
+            assert driver.wait(servers.START_SECONDS * 2) == -signal.SIGKILL and gate.sprung.wait(10)
         finally:
             spark_cluster.kill(spark_cluster.family(driver.pid))
     assert local.table(table).history().records() == history
-    assert local.table(table).remove_orphans(older_than="0s", yes=True).records()
+    assert local.table(table).remove_orphans(older_than="0s", force=True).records()
     agree()
 
 
