@@ -5,7 +5,7 @@
 #   make demo       a DELETE that other engines get wrong, in a scratch warehouse
 #   make demo-spark the real Spark with Iceberg 1.8.1 damages a table, and Calve repairs it
 #   make test       the unit tests, and the Python-driven tests that need no JVM
-#   make sanitize   the same under ASan and UBSan
+#   make sanitize   the same under ASan and UBSan; ONE_IN=3 samples the Python-driven tests
 #   make tsan       scans, changes and spills on many threads under ThreadSanitizer
 #   make arm64      the unit tests, cross-compiled and run under qemu-user
 #   make faults     fail every allocation, storage call, catalog call and disk write of each command in turn
@@ -27,6 +27,7 @@ CALVE_PEERS ?= $(HOME)/.cache/calve/peers
 export CALVE_PEERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 DURATION ?= 120
+ONE_IN ?= 1
 WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
 
 PYTHON := $(CALVE_PEERS)/python/bin/python
@@ -42,11 +43,11 @@ QUICK := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
 FUZZ_SANITIZERS := address,undefined,fuzzer-no-link
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCALVE_SANITIZE=address,undefined
 
-# $(call run_tests,FOLDER)
+# $(call run_tests,FOLDER,OPTIONS)
 define run_tests
 cmake --build $(1) --parallel $(JOBS)
 cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
-CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS)
+CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS) $(2)
 endef
 
 .PHONY: all deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers test-spark packaging lint bench bench-s3 bench-spark clean
@@ -78,7 +79,7 @@ test: deps python
 
 sanitize: deps python
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
-	$(call run_tests,build-sanitize)
+	$(call run_tests,build-sanitize,--one-in $(ONE_IN))
 
 tsan: deps
 	@$(call configure,build-tsan,$(QUICK) -DCALVE_SANITIZE=thread -DCALVE_TESTS=ON)

@@ -1,6 +1,7 @@
 """The fixtures that the Python-driven tests share. tests/README.md describes them."""
 
 import os
+import zlib
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
@@ -10,6 +11,18 @@ from peers import bridge, places
 from peers.command import Calve
 from peers.java import Java, Spark
 from peers.rest_catalog import rest_catalog
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-in", type=int, default=1, metavar="N", help="run a fixed sample of the tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    share = config.getoption("--one-in")
+    left_out = [item for item in items if zlib.crc32(item.nodeid.encode()) % share]
+    if left_out:
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 def built(path):
