@@ -113,7 +113,9 @@ coverage: deps python
 	$(call run_tests,build-coverage)
 	gcovr --root . --filter src/ --print-summary --output build-coverage/lines.txt build-coverage
 
-interop: deps peers all
+interop: deps peers
+	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
+	@cmake --build build --parallel $(JOBS)
 	$(PYTHON) -m pytest tests/interop
 
 servers: deps
