@@ -127,7 +127,7 @@ servers: deps
 
 test-spark: deps all
 	@scripts/peers.sh cluster
-	@$(PYTHON) scripts/test_spark.py
+	@$(PYTHON) scripts/test_spark.py $(SPARK)
 
 packaging: deps python all
 	CMAKE_ARGS=-DCALVE_WERROR=$(WERROR) $(PYTHON) -m pytest tests/packaging

@@ -1,4 +1,7 @@
-"""Runs tests/spark on each PySpark that Calve supports, and ends with the tally. Arguments go to pytest."""
+"""Runs tests/spark on each PySpark that Calve supports, and ends with the tally.
+
+Arguments go to pytest. `--quick` alone runs every operation and one killed executor, on the newest release.
+"""
 
 import os
 import subprocess
@@ -11,15 +14,16 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = Path(os.environ.get("CALVE_PEERS") or Path.home() / ".cache" / "calve" / "peers").absolute()
 RELEASES = {"4.1": "python", "3.5": "spark35"}
+QUICK = ["-k", "test_each_operation_gives_what_a_local_run_gives[v2] or leaves_no_file[delete]"]
 
 
-def run(environment: str, scratch: Path) -> Counter[str]:
+def run(environment: str, scratch: Path, options: list[str]) -> Counter[str]:
     """Only PySpark comes from `environment`, so that both releases meet the same test packages."""
     for package in ("pyspark", "py4j"):
         (scratch / package).symlink_to(next((PEERS / environment).glob(f"lib/*/site-packages/{package}")))
     path = os.pathsep.join(map(str, [scratch, PEERS / "pandas", ROOT / "tests"]))
     report = scratch / "report.xml"
-    command = [sys.executable, "-m", "pytest", "tests/spark", f"--junitxml={report}", *sys.argv[1:]]
+    command = [sys.executable, "-m", "pytest", "tests/spark", f"--junitxml={report}", *options]
     status = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": path}).returncode
     tally: Counter[str] = Counter()
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else []:
@@ -34,10 +38,11 @@ def run(environment: str, scratch: Path) -> Counter[str]:
 
 def main() -> int:
     total: Counter[str] = Counter()
-    for release, environment in RELEASES.items():
+    quick = sys.argv[1:] == ["--quick"]
+    for release, environment in list(RELEASES.items())[: 1 if quick else None]:
         print(f"PySpark {release}", flush=True)
         with tempfile.TemporaryDirectory(prefix="calve-pyspark-") as scratch:
-            total += run(environment, Path(scratch))
+            total += run(environment, Path(scratch), QUICK if quick else sys.argv[1:])
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     return int(total["failed"] > 0)
 
