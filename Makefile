@@ -50,12 +50,19 @@ cd $(1) && ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 CALVE_BIN=$(CURDIR)/$(1)/calve $(PYTHON) -m pytest $(NO_JVM_TESTS) $(2)
 endef
 
-.PHONY: all deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers test-spark packaging lint bench bench-s3 bench-spark clean
+.PHONY: all test-programs deps python peers demo demo-spark survey test sanitize tsan arm64 faults simulate fuzz coverage interop servers test-spark packaging lint bench bench-s3 bench-spark clean
 .NOTPARALLEL:
 
 all:
 	@$(call configure,build,$(RELEASE))
 	@cmake --build build --parallel $(JOBS) --target calve calve_shared calve_python
+
+# What test and sanitize compile, so that CI can do it while the peers are installed.
+test-programs:
+	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
+	@cmake --build build --parallel $(JOBS)
+	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
+	@cmake --build build-sanitize --parallel $(JOBS)
 
 deps:
 	@scripts/deps.sh
