@@ -147,3 +147,11 @@ def test_a_failure_anywhere_leaves_the_table_repaired_or_as_it_was(calve, faulty
     assert nth > 3 * stride
     assert result.returncode in (0, 5), result
     assert (stage.rows(), len(calve.rows("history", "db.t"))) == ([1, 5, 6], 5)
+
+
+def test_a_returned_row_whose_key_was_updated_keeps_its_finding_open(histories):
+    histories.sql("UPDATE 't/seed_damaged' SET id = id + 100")
+    histories.attempt("repair", "t/seed_damaged", "--suspect", "--yes")
+    report = histories.run("--format", "json", "audit", "t/seed_damaged", code=3).json()
+    assert len(report["findings"]) == 1 and report["repaired"] == []
+    assert histories.column("SELECT id FROM 't/seed_damaged' ORDER BY id") == [103, 104, 105]

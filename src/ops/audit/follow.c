@@ -125,7 +125,9 @@ static calve_status find_successors(race *r, runner *one, calve_row_set *candida
     if (r->carries_ids)
         CALVE_TRY(move_to(&trail->changed, r, &one->ended, candidates, &calve_row_id_column, err));
     if (one->finding->key)
-        return move_to(&trail->changed, r, &one->ended, candidates, one->finding->key, err);
+        CALVE_TRY(move_to(&trail->changed, r, &one->ended, candidates, one->finding->key, err));
+    /* An update may have changed the key too, so a row that went while others came is not known to be gone.
+     */
     uint64_t ended = calve_row_set_count(&one->ended), written = calve_row_set_count(candidates);
     if (!r->carries_ids) trail->untraced += CALVE_MIN(ended, written);
     return CALVE_OK;
