@@ -100,6 +100,11 @@ static int run(const cli_arguments *arguments) {
         return EXIT_USAGE;
     }
 
+    if (cli_is_on(&arguments->options, "prometheus") && cli_get(&arguments->globals, "format")) {
+        cli_error("--prometheus is a format of its own, so it cannot go with --format");
+        return EXIT_USAGE;
+    }
+
     cli_session session = {0};
     int code = start(&session, &arguments->globals);
     if (code == EXIT_DONE) {

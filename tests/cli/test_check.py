@@ -306,3 +306,8 @@ def test_two_racing_writers_cannot_break_a_rule_between_them(calve, enforced):
     assert result.returncode == 1, result
     assert "unique(id)" in result.stderr
     assert calve.column("SELECT g FROM db.t WHERE id = 9") == [0]
+
+
+def test_prometheus_is_never_dropped_for_another_format(calve):
+    calve.sql("CREATE TABLE db.t (id INT)")
+    assert "--prometheus" in calve.fails("check", "db.t", "--prometheus", "--format", "csv", code=2)
