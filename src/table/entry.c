@@ -22,15 +22,6 @@ calve_bytes calve_entry_target(const calve_entry *entry) {
     return single ? paths->lower : (calve_bytes){0};
 }
 
-calve_status calve_entry_identity(calve_buf *out, const calve_entry *entry, calve_error *err) {
-    calve_buf_clear(out);
-    CALVE_TRY(calve_buf_append_text(out, entry->path, err));
-    if (!calve_entry_is_vector(entry)) return CALVE_OK;
-    const int64_t place[] = {entry->content_offset, entry->content_size};
-    CALVE_TRY(calve_buf_fill(out, 0, 1, err));
-    return calve_buf_append(out, place, sizeof place, err);
-}
-
 calve_status calve_partition_key(calve_buf *out, int32_t spec_id, const calve_type *type,
                                  const calve_value *tuple, calve_error *err) {
     calve_buf_clear(out);

@@ -45,8 +45,6 @@ const calve_metrics *calve_entry_metrics(const calve_entry *entry, int32_t field
 /* The one data file that a position delete names, by its reference or its equal bounds; else `data` is NULL.
  */
 calve_bytes calve_entry_target(const calve_entry *entry);
-/* Replaces `out` with what tells it from every other: the path, and a vector's place in its file. */
-CALVE_MUST_USE calve_status calve_entry_identity(calve_buf *out, const calve_entry *entry, calve_error *err);
 /* Copies the tuple into `arena`, and sets the spec id and the three partition members. */
 CALVE_MUST_USE calve_status calve_entry_set_partition(calve_entry *entry, calve_arena *arena,
                                                       const calve_spec *spec, const calve_value *tuple,
