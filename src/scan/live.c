@@ -62,10 +62,6 @@ static calve_status filter_with_metadata(void *context, uint64_t first, uint64_t
     return calve_read_matches(&f->matches, f->file->plan->view.env, &request, f->condition, err);
 }
 
-static bool has_metadata_column(const calve_type *columns) {
-    return columns->field_count && columns->fields[columns->field_count - 1].id >= CALVE_ID_FIRST_RESERVED;
-}
-
 calve_status calve_matching_rows(calve_bitset *rows, const calve_open_file *file, const calve_expr *condition,
                                  calve_error *err) {
     const calve_plan *plan = file->plan;
@@ -76,7 +72,7 @@ calve_status calve_matching_rows(calve_bitset *rows, const calve_open_file *file
     filtering f = {file, condition, .candidates = rows};
     calve_status st;
     CALVE_CHECK(calve_columns_read(&f.columns, &arena, plan->schema, &condition, 1, err));
-    bool stored = !has_metadata_column(f.columns);
+    bool stored = !calve_reads_metadata(f.columns);
     if (stored) CALVE_CHECK(calve_datafile_prune(rows, file->datafile, plan->schema, condition, err));
     /* Both steps only clear rows, so the cheaper goes first, unless a dead row could fail the statement. */
     bool live_first = calve_expr_may_fail(condition);

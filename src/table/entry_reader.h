@@ -57,6 +57,10 @@ CALVE_MUST_USE calve_status calve_read_matches(calve_bitset *matches, const calv
 CALVE_MUST_USE calve_status calve_columns_read(const calve_type **out, calve_arena *arena,
                                                const calve_type *schema, const calve_expr *const *exprs,
                                                size_t count, calve_error *err);
+/* Whether a result of calve_columns_read() has a metadata column. Those come last. */
+static inline bool calve_reads_metadata(const calve_type *columns) {
+    return columns->field_count && columns->fields[columns->field_count - 1].id >= CALVE_ID_FIRST_RESERVED;
+}
 /* `output`, and the fields that `values`, one for each field of `schema`, read in order to update it. */
 CALVE_MUST_USE calve_status calve_update_inputs(const calve_type **out, calve_arena *arena,
                                                 const calve_type *schema, const calve_type *output,

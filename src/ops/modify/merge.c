@@ -133,8 +133,7 @@ static calve_status start_file(target_file *state, const calve_open_file *file, 
 static calve_status find_hits(visit *v, const calve_open_file *file, calve_error *err) {
     const merge *m = v->merge;
     const calve_type *inputs = m->terms.key_inputs;
-    bool stored =
-        !inputs->field_count || inputs->fields[inputs->field_count - 1].id < CALVE_ID_FIRST_RESERVED;
+    bool stored = !calve_reads_metadata(inputs);
     calve_bitset rows = {0};
     calve_read_request request = {file->entry, file->datafile, inputs, &rows, .positions = true};
     calve_status st;
