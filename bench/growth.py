@@ -1,6 +1,5 @@
 """How Calve's time changes with threads, verification, delete files, rows and history."""
 
-import argparse
 import statistics
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import memory, tables
+from bench import cases, memory, tables
 from bench.check import check
 from bench.engines import calve_arguments
 from bench.process import calve
@@ -129,11 +128,7 @@ CASES: dict[str, Callable[[Path], Iterator[Ratio]]] = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.growth", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(CASES)}")
-    names = parser.parse_args().cases or list(CASES)
-    if unknown := set(names) - set(CASES):
-        parser.error(f"unknown case: {', '.join(sorted(unknown))}")
+    names = cases.chosen("growth", __doc__, CASES)
     tables.ensure_built()
     print("| comparison | seconds | target |\n|---|---|---|")
     for name in names:

@@ -1,6 +1,5 @@
 """Runs work far larger than `--memory-limit 512MB`, and checks the resident peak and the rows."""
 
-import argparse
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import duckdb
 
-from bench import tables
+from bench import cases, tables
 from bench.process import Measured, calve
 from bench.workloads import KEY, SAME_KEY
 from peers.native import quoted
@@ -123,11 +122,7 @@ CASES: dict[str, Callable[[Path], Measured]] = {
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="python -m bench.memory", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(CASES)}")
-    names = parser.parse_args().cases or list(CASES)
-    if unknown := set(names) - set(CASES):
-        parser.error(f"unknown case: {', '.join(sorted(unknown))}")
+    names = cases.chosen("memory", __doc__, CASES)
     tables.ensure_built()
     generate()
     failed = False

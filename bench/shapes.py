@@ -1,6 +1,5 @@
 """Tables unlike `lineitem`, and loading, so that the tuning stays general. Every result is checked."""
 
-import argparse
 import shutil
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import polars
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from bench import tables
+from bench import cases, tables
 from bench.process import calve
 from bench.workloads import KEY, SAME_KEY
 from peers import native
@@ -174,12 +173,7 @@ def load_times(folder: Path) -> Iterator[tuple[str, Times]]:
 
 
 def main() -> int:
-    known = [*SHAPES, "load"]
-    parser = argparse.ArgumentParser(prog="python -m bench.shapes", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {' '.join(known)}")
-    names = parser.parse_args().cases or known
-    if unknown := set(names) - set(known):
-        parser.error(f"unknown case: {', '.join(sorted(unknown))}")
+    names = cases.chosen("shapes", __doc__, [*SHAPES, "load"])
     tables.ensure_built()
     print("| case | Calve (s) | fastest peer (s) | speed |\n|---|---|---|---|")
     for name in names:
