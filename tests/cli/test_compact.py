@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
@@ -19,6 +20,7 @@ from upkeep import (
     upsert,
 )
 
+from peers.gate import GATE, race
 from peers.spelling import assert_same_rows
 
 VERSIONS = pytest.mark.parametrize("version", [2, 3])
@@ -264,36 +266,37 @@ def test_maintenance_completes_beside_a_streaming_writer_and_loses_nothing(calve
     create(calve, version, properties="'commit.retry.num-retries'='50', 'commit.retry.max-wait-ms'='200'")
     model = {i: {"id": i, "g": 0, "s": "first"} for i in range(40_000)}
     calve.run("import", "db.t", parquet(calve, list(model.values())))
-    stop, failures, rounds = threading.Event(), [], []
+    stop, upserted = threading.Event(), threading.Event()
 
     def stream():
-        try:
-            for n in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
-                started = time.monotonic()
-                rows = [{"id": (n * 7 + k * 1999) % 40_100, "g": 0, "s": f"round {n}"} for k in range(20)]
-                upsert(calve, rows, key="id")
-                model.update({row["id"]: row for row in rows})
-                rounds.append(n)
-                time.sleep(max(0.0, started + 0.1 - time.monotonic()))
-        except AssertionError as failure:
-            failures.append(failure)
+        for n in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):
+            started = time.monotonic()
+            rows = [{"id": (n * 7 + k * 1999) % 40_100, "g": 0, "s": f"round {n}"} for k in range(20)]
+            upsert(calve, rows, key="id")
+            model.update({row["id"]: row for row in rows})
+            upserted.set()
+            time.sleep(max(0.0, started + 0.1 - time.monotonic()))
 
-    writer = threading.Thread(target=stream)
-    writer.start()
-    overtaken = 0
-    try:
-        for command in itertools.islice(itertools.cycle(["compact", "convert-deletes"]), 40):
-            report = one(calve, command, "db.t", "--rewrite-all")
-            for made in snapshots(calve):
-                if str(made["snapshot_id"]) == report["snapshot_id"] and command == "compact":
-                    overtaken += made["summary"]["calve.read-snapshot-id"] != str(made["parent_id"])
-            if overtaken >= 2:
-                break
-    finally:
-        stop.set()
-        writer.join()
-    assert not failures
-    assert overtaken >= 2, f"only {overtaken} compactions had to race, in {len(rounds)} upserts"
+    def until_overtaken():
+        for _ in range(2):  # the first may have committed before the table was read
+            upserted.clear()
+            while not upserted.wait(0.1):
+                assert not writer.done(), writer.exception()
+
+    everything = ["db.t", "--rewrite-all", "--where", f"id >= 0 OR id IN (SELECT id FROM '{GATE}')"]
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(stream)
+        try:
+            until_overtaken()
+            for command in ["convert-deletes", "compact"] * 2:
+                result = race(calve, [command, *everything], [{"id": 0}], until_overtaken)
+                assert result.returncode == 0, result
+                made_id = result.json()["snapshot_id"]
+                (made,) = (each for each in snapshots(calve) if str(each["snapshot_id"]) == made_id)
+                assert made["summary"]["calve.read-snapshot-id"] != str(made["parent_id"])
+        finally:
+            stop.set()
+    writer.result()
     assert_same_rows(calve.sql("SELECT * FROM db.t"), model.values())
 
 
