@@ -83,12 +83,13 @@ static calve_status decode(decoder *d, calve_arena *scratch, const calve_avro_fi
 }
 
 /* A v1 snapshot may name its manifests itself. Only their headers tell their specs. */
-static calve_status add_named(decoder *d, calve_io *io, const char *path, calve_error *err) {
+static calve_status add_named(decoder *d, calve_io *io, const calve_metadata *metadata, const char *path,
+                              calve_error *err) {
     calve_arena scratch = {0};
     calve_avro_file avro;
     int64_t spec_id = 0;
     calve_status st;
-    CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, path, err));
+    CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, metadata, path, err));
     if (!calve_parse_int(&spec_id, calve_props_get(&avro.metadata, "partition-spec-id", "0")) ||
         spec_id != (int32_t)spec_id)
         CALVE_CHECK(
@@ -117,11 +118,11 @@ calve_status calve_manifest_list_read(calve_manifest_list *out, calve_arena *are
     calve_status st;
     if (path) {
         calve_avro_file avro;
-        CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, path, err));
+        CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, metadata, path, err));
         CALVE_CHECK(calve_error_wrap(err, decode(&d, &scratch, &avro, err), "manifest list %s", path));
     } else {
         for (size_t i = 0; i < snapshot->manifest_count; i++)
-            CALVE_CHECK(add_named(&d, io, snapshot->manifests[i], err));
+            CALVE_CHECK(add_named(&d, io, metadata, snapshot->manifests[i], err));
     }
     for (size_t i = 0; i < d.manifests.count; i++) {
         calve_manifest *manifest = &d.manifests.items[i];

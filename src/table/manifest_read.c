@@ -318,7 +318,7 @@ calve_status calve_manifest_read(calve_entry_list *out, calve_arena *arena, calv
     calve_arena scratch = {0};
     calve_avro_file avro;
     calve_status st;
-    CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, manifest->path, err));
+    CALVE_CHECK(calve_manifest_file_load(&avro, &scratch, io, metadata, manifest->path, err));
     CALVE_CHECK(
         calve_error_wrap(err, decode(&d, &scratch, &avro, metadata, err), "manifest %s", manifest->path));
     const calve_entry *items = calve_arena_copy(arena, d.entries.items, d.entries.count * sizeof *items);

@@ -119,7 +119,7 @@ static void free_buf(void *buf) {
 }
 
 calve_status calve_manifest_file_load(calve_avro_file *out, calve_arena *arena, calve_io *io,
-                                      const char *path, calve_error *err) {
+                                      const calve_metadata *metadata, const char *path, calve_error *err) {
     calve_buf *raw = CALVE_ARENA_NEW(arena, calve_buf, 1);
     calve_file *file;
     CALVE_TRY(calve_allocated(raw, err));
@@ -127,7 +127,8 @@ calve_status calve_manifest_file_load(calve_avro_file *out, calve_arena *arena, 
     CALVE_TRY(calve_io_read_all(raw, io, path, err));
     CALVE_TRY(calve_file_of_bytes(&file, path, calve_buf_view(raw), err));
     CALVE_TRY(calve_arena_own(arena, file, close_file, err));
-    return calve_error_wrap(err, calve_avro_file_open(out, arena, file, err), "%s", path);
+    return calve_error_wrap(err, calve_avro_file_open(out, arena, file, metadata->avro_schemas, err), "%s",
+                            path);
 }
 
 calve_status calve_manifest_file_create(calve_avro_encoder *e, calve_sink **sink, calve_io *io,

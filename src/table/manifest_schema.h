@@ -77,7 +77,8 @@ extern const char *const calve_format_names[4]; /* by calve_format_kind */
 
 /* Reads a whole file with one request. The result lives in `arena`. */
 CALVE_MUST_USE calve_status calve_manifest_file_load(calve_avro_file *out, calve_arena *arena, calve_io *io,
-                                                     const char *path, calve_error *err);
+                                                     const calve_metadata *metadata, const char *path,
+                                                     calve_error *err);
 /* Starts a file under the table's manifest codec. The caller frees both outputs, even after a failure. */
 CALVE_MUST_USE calve_status calve_manifest_file_create(calve_avro_encoder *e, calve_sink **sink, calve_io *io,
                                                        const char *path, const calve_metadata *metadata,

@@ -93,6 +93,8 @@ typedef struct calve_metadata {
     size_t schema_count, spec_count, sort_order_count, snapshot_count, ref_count;
     size_t snapshot_log_count, metadata_log_count, statistics_count;
     calve_map snapshots_by_id;
+    /* Those of its manifests, as they are read. This alone changes, under its own lock. */
+    struct calve_avro_known *avro_schemas;
 } calve_metadata;
 
 /* Versions 1 to 3, gzipped or not. Later versions and encrypted tables are refused by name. */

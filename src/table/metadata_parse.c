@@ -3,6 +3,7 @@
  * What comes out can be trusted: ids are unique, every ref leads to a snapshot, "main" is the current
  * snapshot, and a walk along parents ends. Text is borrowed from the document, which the result keeps alive.
  */
+#include "format/avro/known.h"
 #include "format/codec.h"
 #include "table/json.h"
 #include "table/layout.h"
@@ -225,6 +226,7 @@ calve_status calve_metadata_parse(calve_metadata **out, json_t *json, const char
     m->json = json_incref(json);
     calve_status st;
     if (path) CALVE_CHECK(calve_allocated(m->path = calve_arena_strdup(&m->arena, path), err));
+    CALVE_CHECK(calve_avro_known_new(&m->avro_schemas, &m->arena, err));
     CALVE_CHECK(parse_header(m, err));
     CALVE_CHECK(parse_properties(m, err));
     CALVE_CHECK(calve_layout_parse(m, err));

@@ -353,13 +353,15 @@ TEST(running_out_of_memory_anywhere_is_reported_and_leaks_nothing) {
         calve_arena scratch = {0};
         calve_manifest manifest;
         size_t used = calve_mem_used();
+        calve_metadata *fresh; /* since it keeps the schemas of the manifests that are read */
+        CHECK_OK(calve_metadata_parse(&fresh, view.metadata->json, NULL, &test_error));
         fault_arm("alloc", nth);
         calve_status st =
-            calve_manifest_write(&manifest, &scratch, io, path, view.metadata, 77, &entry, 1, &test_error);
+            calve_manifest_write(&manifest, &scratch, io, path, fresh, 77, &entry, 1, &test_error);
         if (st == CALVE_OK)
-            st = calve_manifest_read(&(calve_entry_list){0}, &scratch, io, view.metadata, &manifest,
-                                     &test_error);
+            st = calve_manifest_read(&(calve_entry_list){0}, &scratch, io, fresh, &manifest, &test_error);
         bool fired = fault_disarm();
+        calve_metadata_free(fresh);
         calve_arena_free(&scratch);
         CHECK_FAILS(st, fired ? CALVE_NO_MEMORY : CALVE_OK, "memory");
         assert_int_equal(calve_mem_used(), used);

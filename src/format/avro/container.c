@@ -50,7 +50,7 @@ static calve_status fetch_header(calve_buf *head, calve_file *file, calve_error 
 
 /* `head` has passed fetch_header(). */
 static calve_status parse_header(calve_avro_file *avro, calve_arena *arena, calve_bytes head,
-                                 calve_error *err) {
+                                 calve_avro_known *known, calve_error *err) {
     calve_cursor c = {head.data + 4, head.data + head.size};
     calve_bytes key, value;
     for (size_t count; calve_avro_get_run(&count, &c, &metadata_map) && count > 0;) {
@@ -64,7 +64,7 @@ static calve_status parse_header(calve_avro_file *avro, calve_arena *arena, calv
     CALVE_TRY(find_codec(&avro->codec, calve_props_get(&avro->metadata, "avro.codec", "null"), err));
     const char *schema = calve_props_get(&avro->metadata, "avro.schema", NULL);
     if (!schema) return calve_error_set(err, CALVE_CORRUPT, "its Avro header has no schema");
-    return calve_avro_schema_parse(&avro->root, arena, calve_bytes_of(schema), err);
+    return calve_avro_known_parse(&avro->root, known, arena, calve_bytes_of(schema), err);
 }
 
 /* Checks the marker at `offset`, and reads the frame after it. Past the last marker `*more` is false. */
@@ -97,13 +97,13 @@ static calve_status read_frame(calve_avro_block *block, bool *more, const calve_
 }
 
 calve_status calve_avro_file_open(calve_avro_file *out, calve_arena *arena, calve_file *file,
-                                  calve_error *err) {
+                                  calve_avro_known *known, calve_error *err) {
     *out = (calve_avro_file){.file = file};
     calve_buf head = {0};
     CALVE_VEC(calve_avro_block) blocks = {0};
     calve_status st;
     CALVE_CHECK(fetch_header(&head, file, err));
-    CALVE_CHECK(parse_header(out, arena, calve_buf_view(&head), err));
+    CALVE_CHECK(parse_header(out, arena, calve_buf_view(&head), known, err));
     for (uint64_t marker = head.size - CALVE_AVRO_SYNC_BYTES;;) {
         calve_avro_block block = {0};
         bool more = false;

@@ -3,7 +3,7 @@
 #define CALVE_FORMAT_AVRO_CONTAINER_H
 
 #include "base/cursor.h"
-#include "format/avro/schema.h"
+#include "format/avro/known.h"
 #include "format/codec.h"
 #include "storage/io.h"
 
@@ -26,9 +26,9 @@ typedef struct calve_avro_file {
     uint64_t row_count;
 } calve_avro_file;
 
-/* Reads the header, and walks from marker to marker to find the blocks. */
+/* Reads the header, and walks from marker to marker to find the blocks. `known` may be NULL. */
 CALVE_MUST_USE calve_status calve_avro_file_open(calve_avro_file *out, calve_arena *arena, calve_file *file,
-                                                 calve_error *err);
+                                                 calve_avro_known *known, calve_error *err);
 
 /* Space for one block at a time. */
 typedef struct calve_avro_scratch {

@@ -103,7 +103,7 @@ calve_status calve_avro_open(calve_datafile **out, calve_file *file, const calve
     CALVE_TRY(calve_allocated(self, err));
     self->base = (calve_datafile){.ops = &ops, .format = CALVE_AVRO, .file = file, .options = *options};
     calve_status st;
-    CALVE_CHECK(calve_avro_file_open(&self->avro, &self->arena, file, err));
+    CALVE_CHECK(calve_avro_file_open(&self->avro, &self->arena, file, NULL, err));
     self->base.row_count = self->avro.row_count;
     self->avro.root->is_variant = false;
     CALVE_CHECK(settle_ids(self->avro.root, options, err));
