@@ -9,8 +9,9 @@
 #   make tsan       scans, changes and spills on many threads under ThreadSanitizer
 #   make arm64      the unit tests, cross-compiled and run under qemu-user
 #   make faults     fail every allocation, storage call, catalog call and disk write of each command in turn
-#   make simulate   crashes and races from new seeds, for DURATION seconds
-#   make fuzz       libFuzzer on each parser, or on those in TARGETS, for DURATION seconds each
+#   make simulate   crashes and races for DURATION seconds, from the seed where the last run stopped up to SEEDS
+#   make fuzz       libFuzzer on each parser, or on those in TARGETS, until each has had DURATION
+#                   seconds of CPU in all; the corpus and the count are kept in build-fuzz/
 #   make coverage   the share of src/ that the tests without a JVM run
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
@@ -27,6 +28,7 @@ CALVE_PEERS ?= $(HOME)/.cache/calve/peers
 export CALVE_PEERS
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 DURATION ?= 120
+SEEDS ?= 1000000000
 ONE_IN ?= 1
 WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
 
@@ -104,7 +106,7 @@ faults: deps
 simulate: deps
 	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
 	cmake --build build --parallel $(JOBS) --target simulate
-	build/tests/crash/simulate $$(date +%s)000 1000000000 $(DURATION)
+	scripts/simulate.sh build/tests/crash/simulate build/simulated.log $(SEEDS) $(DURATION)
 
 fuzz: deps python all
 	@scripts/deps.sh fuzz
@@ -121,6 +123,7 @@ coverage: deps python
 	gcovr --root . --filter src/ --print-summary --output build-coverage/lines.txt build-coverage
 
 interop: deps peers
+	@scripts/peers.sh servers
 	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
 	@cmake --build build --parallel $(JOBS)
 	$(PYTHON) -m pytest tests/interop

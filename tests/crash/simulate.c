@@ -19,6 +19,7 @@
 #include "base/hash.h"
 #include "catalog/version.h"
 #include "disk.h"
+#include "json_memo.h"
 #include "model.h"
 #include "support/check.h"
 #include "support/client.h"
@@ -304,7 +305,7 @@ static void create_table(calve_connection *judge) {
     }
 }
 
-static uint64_t play(uint64_t seed, bool is_verbose) {
+static uint64_t play(uint64_t seed, bool is_verbose, bool is_replay) {
     static const unsigned switch_odds[] = {2, 10, 50}, fault_odds[] = {0, 150, 600};
     static const char *const levels[] = {"standard", "off", "standard", "full"};
     static _Alignas(16) char stacks[USERS][STACK_BYTES];
@@ -318,6 +319,7 @@ static uint64_t play(uint64_t seed, bool is_verbose) {
     const char *verify = levels[test_random(&world.chance) % CALVE_COUNT(levels)];
     size_t memory = calve_mem_used();
     disk_reset(&(disk_hooks){before_call, after_publish, disk_time});
+    json_memo_reset(!is_replay); /* so that replays also show that the memo changes nothing */
 
     calve_connection *judge = connect("standard");
     create_table(judge);
@@ -332,6 +334,7 @@ static uint64_t play(uint64_t seed, bool is_verbose) {
     for (int i = 0; i < USERS; i++) calve_close(world.users[i].db);
     for (size_t i = 0; i < world.version_count; i++) free(world.versions[i]);
     disk_reset(NULL);
+    json_memo_reset(false);
     if (calve_mem_used() != memory) broken("memory leaked", "", "");
     return world.history;
 }
@@ -341,9 +344,9 @@ int main(int argc, char **argv) {
     uint64_t first = strtoull(argv[1], NULL, 10), count = strtoull(argv[2], NULL, 10), played = 0;
     time_t end = argc > 3 ? time(NULL) + strtol(argv[3], NULL, 10) : 0;
     for (; played < count && (!end || time(NULL) < end); played++) {
-        uint64_t history = play(first + played, count == 1);
+        uint64_t history = play(first + played, count == 1, false);
         totals once = total;
-        if (played % REPLAY_EVERY == 1 && play(first + played, false) != history)
+        if (played % REPLAY_EVERY == 1 && play(first + played, false, true) != history)
             broken("the same seed gave two histories", "", "");
         total = once;
     }
