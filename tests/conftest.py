@@ -79,6 +79,12 @@ def needing_peer():
         pytest.skip(str(missing))
 
 
+@pytest.fixture(scope="session")
+def needs_peer():
+    """Inside `with needs_peer():` a peer that is not installed skips the test, or in CI fails it."""
+    return needing_peer
+
+
 def running(release):
     with needing_peer():
         jvm = bridge.Bridge(release)

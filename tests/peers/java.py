@@ -42,15 +42,16 @@ def schema_json(columns: Mapping[str, Any]) -> Any:
 class Java:
     """Java Iceberg without Spark. Rows go in and come out in Calve's jsonl spelling."""
 
-    def __init__(self, bridge: Bridge, warehouse: Path) -> None:
+    def __init__(self, bridge: Bridge, warehouse: Path, rest: Mapping[str, str] | None = None) -> None:
+        """With the settings of a REST catalog, tables are loaded from that."""
         warehouse.mkdir(parents=True, exist_ok=True)
-        self.bridge, self.warehouse = bridge, warehouse
+        self.bridge, self.warehouse, self.rest = bridge, warehouse, rest
 
     def _ask(self, op: str, table: Table, cwd: Path | None = None, **request: Any) -> Any:
         cwd = cwd or self.warehouse
         if isinstance(table, Path) or "/" in table:
             table = cwd / table
-        return self.bridge.ask(op, table=table, warehouse=self.warehouse, cwd=cwd, **request)
+        return self.bridge.ask(op, table=table, warehouse=self.warehouse, cwd=cwd, rest=self.rest, **request)
 
     def rows(
         self,

@@ -16,10 +16,12 @@ import org.apache.iceberg.hadoop.HadoopFileIO;
 import org.apache.iceberg.hadoop.HadoopTables;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.rest.RESTCatalog;
 
-/** Finds a request's table: a metadata file, a Hadoop folder, or a name in a warehouse's catalog. */
+/** Finds a request's table: a metadata file, a Hadoop folder, or a name in a warehouse's or a REST catalog. */
 class Tables implements AutoCloseable {
   private static final Configuration HADOOP = new Configuration();
+  private static final Map<JsonNode, RESTCatalog> REST_CATALOGS = new HashMap<>();
   private final JsonNode request;
   private final String name;
   private JdbcCatalog catalog;
@@ -41,7 +43,19 @@ class Tables implements AutoCloseable {
     return catalog;
   }
 
+  private static RESTCatalog restCatalog(JsonNode settings) {
+    var properties = new HashMap<String, String>();
+    settings.fields().forEachRemaining(e -> properties.put(e.getKey(), e.getValue().asText()));
+    var rest = new RESTCatalog();
+    rest.setConf(HADOOP);
+    rest.initialize("default", properties);
+    return rest;
+  }
+
   Table load() {
+    if (request.hasNonNull("rest")) {
+      return REST_CATALOGS.computeIfAbsent(request.get("rest"), Tables::restCatalog).loadTable(TableIdentifier.parse(name));
+    }
     return name.contains("/") ? new HadoopTables(HADOOP).load(name) : catalog().loadTable(TableIdentifier.parse(name));
   }
 
@@ -63,6 +77,9 @@ class Tables implements AutoCloseable {
   }
 
   Table readOnly() {
+    if (request.hasNonNull("rest")) {
+      return load();
+    }
     String location = metadataLocation();
     var io = new MovedFiles(request.get("cwd").asText());
     if (request.hasNonNull("moved_to")) {
