@@ -329,7 +329,7 @@ static calve_status rename_table(calve_binder *b, const char *name, const calve_
         new_name = calve_arena_printf(b->arena, "%.*s.%s", (int)(dot - name), name, new_name);
     CALVE_TRY(calve_allocated(new_name, b->err));
     return b->session->dry_run ? calve_session_read(&view, b->arena, b->session, name, b->err)
-                               : catalog->ops->rename(catalog, name, new_name, b->err);
+                               : calve_catalog_rename(catalog, name, new_name, b->err);
 }
 
 calve_status calve_run_alter(calve_report *out, calve_binder *b, const calve_ast_statement *s) {

@@ -151,8 +151,8 @@ calve_status calve_run_namespace(calve_report *out, calve_binder *b, const calve
     if (creates ? !catalog->ops->create_namespace : !catalog->ops->drop_namespace)
         return calve_error_set(b->err, CALVE_UNSUPPORTED, "this catalog has no %s", statement);
     calve_status st = b->session->dry_run ? CALVE_OK
-                      : creates           ? catalog->ops->create_namespace(catalog, name, &properties, b->err)
-                                          : catalog->ops->drop_namespace(catalog, name, b->err);
+                      : creates           ? calve_catalog_create_namespace(catalog, name, &properties, b->err)
+                                          : calve_catalog_drop_namespace(catalog, name, b->err);
     if (s->if_exists && st == (creates ? CALVE_EXISTS : CALVE_NOT_FOUND)) return CALVE_OK;
     CALVE_TRY(st);
     return calve_run_summary(out, b, creates ? "created" : "dropped", "namespace", name);

@@ -40,13 +40,6 @@ static bool matches(const char *name, const char *pattern) {
     }
 }
 
-static calve_status list_namespaces(calve_names *out, calve_binder *b) {
-    calve_catalog *catalog = b->session->catalog;
-    if (!catalog->ops->list_namespaces || !catalog->ops->list_tables)
-        return calve_error_set(b->err, CALVE_UNSUPPORTED, "this catalog cannot list what it holds");
-    return catalog->ops->list_namespaces(out, b->arena, catalog, b->err);
-}
-
 static bool is_within(const char *name, const char *space) {
     size_t size = strlen(space);
     return strncmp(name, space, size) == 0 && name[size] == '.';
@@ -55,7 +48,7 @@ static bool is_within(const char *name, const char *space) {
 calve_status calve_bind_namespace(const char **out, calve_binder *b, const calve_ast_name *name) {
     calve_names spaces = {0};
     CALVE_TRY(calve_bind_joined(out, b, name, name->parts.count));
-    calve_status st = list_namespaces(&spaces, b);
+    calve_status st = calve_catalog_list_namespaces(&spaces, b->arena, b->session->catalog, b->err);
     bool exists = false;
     for (size_t i = 0; i < spaces.count; i++)
         exists |= strcmp(spaces.items[i], *out) == 0 || is_within(spaces.items[i], *out);
@@ -65,15 +58,11 @@ calve_status calve_bind_namespace(const char **out, calve_binder *b, const calve
 }
 
 static calve_status fill_tables(calve_column *batch, calve_binder *b, const calve_ast_statement *s) {
-    calve_catalog *catalog = b->session->catalog;
-    calve_names spaces = {0}, tables = {0};
+    calve_names tables = {0};
     const char *only = b->session->space;
     calve_status st;
     if (s->target.name.parts.count) CALVE_CHECK(calve_bind_namespace(&only, b, &s->target.name));
-    CALVE_CHECK(list_namespaces(&spaces, b));
-    for (size_t i = 0; i < spaces.count; i++)
-        if (!only || strcmp(only, spaces.items[i]) == 0)
-            CALVE_CHECK(catalog->ops->list_tables(&tables, b->arena, catalog, spaces.items[i], b->err));
+    CALVE_CHECK(calve_catalog_list_tables(&tables, b->arena, b->session->catalog, only, b->err));
     for (size_t i = 0; i < tables.count; i++) {
         const char *whole = tables.items[i], *dot = strrchr(whole, '.'), *name = dot ? dot + 1 : whole;
         calve_bytes space = {(const uint8_t *)whole, dot ? (size_t)(dot - whole) : 0};
@@ -81,7 +70,6 @@ static calve_status fill_tables(calve_column *batch, calve_binder *b, const calv
         if (!s->text || matches(name, s->text)) CALVE_CHECK(calve_column_append_row(batch, row, b->err));
     }
 done:
-    CALVE_VEC_FREE(&spaces);
     CALVE_VEC_FREE(&tables);
     return st;
 }
@@ -90,7 +78,7 @@ static calve_status fill_namespaces(calve_column *batch, calve_binder *b, const 
     calve_names spaces = {0};
     const char *parent = NULL;
     if (s->target.name.parts.count) CALVE_TRY(calve_bind_namespace(&parent, b, &s->target.name));
-    calve_status st = list_namespaces(&spaces, b);
+    calve_status st = calve_catalog_list_namespaces(&spaces, b->arena, b->session->catalog, b->err);
     for (size_t i = 0; st == CALVE_OK && i < spaces.count; i++) {
         calve_value name = calve_value_text(spaces.items[i]);
         if ((!parent || is_within(spaces.items[i], parent)) &&

@@ -96,7 +96,7 @@ static calve_status drop_and_purge(calve_session *session, calve_table *table, c
     }
     if (session->dry_run) goto done;
     if (catalog->ops->drop && !strchr(table->name, '/'))
-        CALVE_CHECK(catalog->ops->drop(catalog, table->name, err));
+        CALVE_CHECK(calve_catalog_drop(catalog, table->name, err));
     else
         CALVE_CHECK(drop_folder(&purge, table->view.metadata, err));
     if (remove_all(&purge, &paths, err) != CALVE_OK)
@@ -114,7 +114,7 @@ calve_status calve_drop_table(calve_session *session, const char *name, bool pur
         return calve_error_set(err, CALVE_INVALID, "DROP TABLE cannot run inside a transaction");
     bool has_entry = catalog->ops->drop && !strchr(name, '/');
     /* Without opening it, so that a table whose metadata is lost can still be dropped. */
-    if (has_entry && !purge && !session->dry_run) return catalog->ops->drop(catalog, name, err);
+    if (has_entry && !purge && !session->dry_run) return calve_catalog_drop(catalog, name, err);
 
     calve_table *table;
     CALVE_TRY(calve_table_open(&table, session->env, catalog, name, session->relocate, err));

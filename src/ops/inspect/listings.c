@@ -2,26 +2,13 @@
 #include "ops/commands.h"
 #include "ops/inspect/ancestry.h"
 
-static calve_status find_tables(calve_names *tables, calve_arena *arena, calve_catalog *catalog,
-                                const char *space, calve_error *err) {
-    if (!catalog->ops->list_tables || !catalog->ops->list_namespaces)
-        return calve_error_set(err, CALVE_UNSUPPORTED, "this catalog cannot list its tables");
-    if (space) return catalog->ops->list_tables(tables, arena, catalog, space, err);
-    calve_names spaces = {0};
-    calve_status st = catalog->ops->list_namespaces(&spaces, arena, catalog, err);
-    for (size_t i = 0; st == CALVE_OK && i < spaces.count; i++)
-        st = catalog->ops->list_tables(tables, arena, catalog, spaces.items[i], err);
-    CALVE_VEC_FREE(&spaces);
-    return st;
-}
-
 static calve_status run_list(calve_report *out, calve_session *session, const calve_arguments *arguments,
                              calve_error *err) {
     calve_names tables = {0};
     calve_column batch = {0};
     calve_status st;
     const char *space = arguments->operand_count ? arguments->operands[0] : NULL;
-    CALVE_CHECK(find_tables(&tables, &out->arena, session->catalog, space, err));
+    CALVE_CHECK(calve_catalog_list_tables(&tables, &out->arena, session->catalog, space, err));
     CALVE_CHECK(calve_report_columns(&batch, &out->arena, "table string", err));
     for (size_t i = 0; i < tables.count; i++) {
         calve_value name = calve_value_text(tables.items[i]);

@@ -146,7 +146,7 @@ static calve_status run_register(calve_report *out, calve_session *session, cons
         calve_view view;
         return calve_session_read(&view, &out->arena, session, path, err);
     }
-    CALVE_TRY(catalog->ops->register_table(catalog, name, path, err));
+    CALVE_TRY(calve_catalog_register(catalog, name, path, err));
     out->committed = true;
     return CALVE_OK;
 }
