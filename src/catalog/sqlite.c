@@ -9,7 +9,7 @@
 #include "catalog/database.h"
 #include "storage/path.h"
 
-enum { BUSY_TIMEOUT_MS = 60000 };
+enum { BUSY_TIMEOUT_MS = 60000, BUSY_PAUSE_MS = 5 };
 
 typedef struct sqlite_database {
     calve_database base;
@@ -23,6 +23,10 @@ static calve_status failure(const sqlite_database *db, int code, bool writing, c
     calve_status status;
     switch (code & 0xFF) {
     case SQLITE_NOMEM: return calve_error_nomem(err);
+    case SQLITE_BUSY:
+        CALVE_TRY(calve_env_check(db->env, err));
+        status = CALVE_IO;
+        break;
     case SQLITE_CONSTRAINT:
         status = code == SQLITE_CONSTRAINT_PRIMARYKEY || code == SQLITE_CONSTRAINT_UNIQUE ? CALVE_EXISTS
                                                                                           : CALVE_INVALID;
@@ -48,6 +52,14 @@ static calve_status create_file(const sqlite_database *db, calve_error *err) {
     return st == CALVE_EXISTS ? CALVE_OK : st == CALVE_COMMIT_UNKNOWN ? CALVE_IO : st;
 }
 
+/* sqlite3_busy_timeout() would wait out a cancellation. */
+static int wait_for_lock(void *self, int attempts) {
+    const sqlite_database *db = self;
+    if (db->env->cancelled || attempts >= BUSY_TIMEOUT_MS / BUSY_PAUSE_MS) return 0;
+    sqlite3_sleep(BUSY_PAUSE_MS);
+    return 1;
+}
+
 /* Without `create`, an absent file leaves the handle NULL. */
 static calve_status open_file(sqlite_database *db, bool create, calve_error *err) {
     if (db->handle) return CALVE_OK;
@@ -58,7 +70,7 @@ static calve_status open_file(sqlite_database *db, bool create, calve_error *err
     }
     int code = sqlite3_open_v2(db->path, &db->handle, SQLITE_OPEN_READWRITE, NULL);
     if (code == SQLITE_OK) code = sqlite3_extended_result_codes(db->handle, 1);
-    if (code == SQLITE_OK) code = sqlite3_busy_timeout(db->handle, BUSY_TIMEOUT_MS);
+    if (code == SQLITE_OK) code = sqlite3_busy_handler(db->handle, wait_for_lock, db);
     /* FULL would not sync the removal of the journal, and a power cut could then undo a commit. */
     if (code == SQLITE_OK) code = sqlite3_exec(db->handle, "PRAGMA synchronous = EXTRA", NULL, NULL, NULL);
     if (code == SQLITE_OK) return CALVE_OK;
