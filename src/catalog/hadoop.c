@@ -126,6 +126,94 @@ static calve_status why_read_only(const char **out, calve_arena *arena, calve_ca
     return CALVE_OK;
 }
 
+typedef struct children {
+    calve_arena *arena;
+    const char *space; /* NULL at the top */
+    calve_names tables, others;
+    bool has_table_parts; /* one of them is named as a table's own folders are */
+} children;
+
+/* A folder with a dot in its name has no name in the catalog. */
+static calve_status note_child(void *context, const calve_listed *entry, calve_error *err) {
+    children *found = context;
+    const char *name = calve_path_name(entry->path);
+    if (!entry->is_folder || !name[0] || strchr(name, '.')) return CALVE_OK;
+    found->has_table_parts |= strcmp(name, "data") == 0 || strcmp(name, "metadata") == 0;
+    name = found->space ? calve_arena_printf(found->arena, "%s.%s", found->space, name)
+                        : calve_arena_strdup(found->arena, name);
+    CALVE_TRY(calve_allocated(name, err));
+    return CALVE_VEC_PUSH(&found->others, name, err);
+}
+
+/* Sorts the folders in a namespace into tables and others. */
+static calve_status list_children(children *found, hadoop_catalog *catalog, calve_error *err) {
+    const char *folder = catalog->warehouse;
+    if (found->space) CALVE_TRY(folder_of(&folder, found->arena, catalog, found->space, err));
+    CALVE_TRY(calve_io_list(catalog->io, folder, false, note_child, found, err));
+    size_t kept = 0;
+    for (size_t i = 0; i < found->others.count; i++) {
+        const char *name = found->others.items[i];
+        bool is_table;
+        CALVE_TRY(folder_of(&folder, found->arena, catalog, name, err));
+        CALVE_TRY(calve_folder_has_table(&is_table, catalog->io, folder, err));
+        if (is_table)
+            CALVE_TRY(CALVE_VEC_PUSH(&found->tables, name, err));
+        else
+            found->others.items[kept++] = name;
+    }
+    found->others.count = kept;
+    return CALVE_OK;
+}
+
+static void free_children(children *found) {
+    CALVE_VEC_FREE(&found->tables);
+    CALVE_VEC_FREE(&found->others);
+}
+
+/* Appends `space`, unless it is NULL, and the namespaces below it. A table that was purged, or whose creation
+ * failed, leaves its folders behind, and they are no namespace. */
+static calve_status find_namespaces(calve_names *out, bool *holds_tables, calve_arena *arena,
+                                    hadoop_catalog *catalog, const char *space, calve_error *err) {
+    children found = {.arena = arena, .space = space};
+    size_t first = out->count;
+    calve_status st;
+    CALVE_CHECK(list_children(&found, catalog, err));
+    *holds_tables = found.tables.count > 0;
+    for (size_t i = 0; i < found.others.count; i++) {
+        bool below = false;
+        CALVE_CHECK(find_namespaces(out, &below, arena, catalog, found.others.items[i], err));
+        *holds_tables |= below;
+    }
+    if (space && strchr(space, '.') && found.has_table_parts && !*holds_tables)
+        out->count = first;
+    else if (space)
+        st = CALVE_VEC_PUSH(out, space, err);
+done:
+    free_children(&found);
+    return st;
+}
+
+/* To the outer of two tables, the files of the inner one would be orphans. */
+static calve_status check_not_nested(calve_arena *arena, hadoop_catalog *catalog, const char *name,
+                                     calve_error *err) {
+    bool found = false;
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+        const char *outer = calve_arena_printf(arena, "%.*s", (int)(dot - name), name), *folder;
+        CALVE_TRY(calve_allocated(outer, err));
+        CALVE_TRY(folder_of(&folder, arena, catalog, outer, err));
+        CALVE_TRY(calve_folder_has_table(&found, catalog->io, folder, err));
+        if (found)
+            return calve_error_set(err, CALVE_INVALID, "table %s would lie in the folder of table %s", name,
+                                   outer);
+    }
+    calve_names spaces = {0};
+    calve_status st = find_namespaces(&spaces, &found, arena, catalog, name, err);
+    CALVE_VEC_FREE(&spaces);
+    if (st != CALVE_OK || !found) return st;
+    return calve_error_set(err, CALVE_INVALID, "%s is a namespace that holds tables, so it cannot be one",
+                           name);
+}
+
 static calve_status place_table(const char **out, calve_arena *arena, hadoop_catalog *catalog,
                                 const char *name, const char *wanted, calve_error *err) {
     if (is_metadata_file(catalog, name))
@@ -139,7 +227,8 @@ static calve_status place_table(const char **out, calve_arena *arena, hadoop_cat
         return calve_error_set(err, CALVE_INVALID,
                                "table %s is found by its folder, so its location cannot be %s", name, wanted);
     CALVE_TRY(calve_folder_has_table(&taken, catalog->io, *out, err));
-    return taken ? calve_error_set(err, CALVE_EXISTS, "table %s already exists", name) : CALVE_OK;
+    if (taken) return calve_error_set(err, CALVE_EXISTS, "table %s already exists", name);
+    return catalog->warehouse ? check_not_nested(arena, catalog, name, err) : CALVE_OK;
 }
 
 static calve_status stage(calve_metadata **out, calve_io **io, calve_catalog *self, const char *name,
@@ -165,74 +254,38 @@ static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *
     return st == CALVE_OK ? calve_folder_commit(out, self->env, io, base, next, err) : st;
 }
 
-typedef struct children {
-    calve_arena *arena;
-    const char *space; /* NULL at the top */
-    calve_names names;
-} children;
-
-/* A folder with a dot in its name has no name in the catalog. */
-static calve_status note_child(void *context, const calve_listed *entry, calve_error *err) {
-    children *found = context;
-    const char *name = calve_path_name(entry->path);
-    if (!entry->is_folder || !name[0] || strchr(name, '.')) return CALVE_OK;
-    name = found->space ? calve_arena_printf(found->arena, "%s.%s", found->space, name)
-                        : calve_arena_strdup(found->arena, name);
-    CALVE_TRY(calve_allocated(name, err));
-    return CALVE_VEC_PUSH(&found->names, name, err);
-}
-
-/* Appends the folders in a namespace that are tables, or else those that are not. */
-static calve_status list_children(calve_names *out, calve_arena *arena, hadoop_catalog *catalog,
-                                  const char *space, bool tables, calve_error *err) {
-    children found = {.arena = arena, .space = space};
-    const char *folder = catalog->warehouse;
-    calve_status st;
-    if (space) CALVE_CHECK(folder_of(&folder, arena, catalog, space, err));
-    CALVE_CHECK(calve_io_list(catalog->io, folder, false, note_child, &found, err));
-    for (size_t i = 0; i < found.names.count; i++) {
-        bool is_table;
-        CALVE_CHECK(folder_of(&folder, arena, catalog, found.names.items[i], err));
-        CALVE_CHECK(calve_folder_has_table(&is_table, catalog->io, folder, err));
-        if (is_table == tables) CALVE_CHECK(CALVE_VEC_PUSH(out, found.names.items[i], err));
-    }
-done:
-    CALVE_VEC_FREE(&found.names);
-    return st;
-}
-
 static calve_status list_namespaces(calve_names *out, calve_arena *arena, calve_catalog *self,
                                     calve_error *err) {
     size_t first = out->count;
-    CALVE_TRY(list_children(out, arena, (hadoop_catalog *)self, NULL, false, err));
-    for (size_t i = first; i < out->count; i++)
-        CALVE_TRY(list_children(out, arena, (hadoop_catalog *)self, out->items[i], false, err));
+    CALVE_TRY(find_namespaces(out, &(bool){0}, arena, (hadoop_catalog *)self, NULL, err));
     calve_names_sort(out, first);
     return CALVE_OK;
 }
 
-static calve_status check_namespace_exists(calve_arena *arena, hadoop_catalog *catalog, const char *space,
+static calve_status check_namespace_exists(calve_arena *arena, calve_catalog *self, const char *space,
                                            calve_error *err) {
-    const char *dot = strrchr(space, '.'), *parent = NULL;
-    if (dot)
-        CALVE_TRY(
-            calve_allocated(parent = calve_arena_printf(arena, "%.*s", (int)(dot - space), space), err));
-    calve_names siblings = {0};
+    calve_names all = {0};
     bool found = false;
-    calve_status st = list_children(&siblings, arena, catalog, parent, false, err);
-    for (size_t i = 0; i < siblings.count; i++) found |= strcmp(siblings.items[i], space) == 0;
-    CALVE_VEC_FREE(&siblings);
+    calve_status st = list_namespaces(&all, arena, self, err);
+    for (size_t i = 0; i < all.count; i++) found |= strcmp(all.items[i], space) == 0;
+    CALVE_VEC_FREE(&all);
     if (st != CALVE_OK || found) return st;
     return calve_error_set(err, CALVE_NOT_FOUND, "namespace %s does not exist in catalog %s", space,
-                           catalog->base.name);
+                           self->name);
 }
 
 static calve_status list_tables(calve_names *out, calve_arena *arena, calve_catalog *self, const char *space,
                                 calve_error *err) {
-    size_t first = out->count;
-    CALVE_TRY(list_children(out, arena, (hadoop_catalog *)self, space, true, err));
-    calve_names_sort(out, first);
-    return out->count > first ? CALVE_OK : check_namespace_exists(arena, (hadoop_catalog *)self, space, err);
+    children found = {.arena = arena, .space = space};
+    calve_status st;
+    CALVE_CHECK(list_children(&found, (hadoop_catalog *)self, err));
+    if (!found.tables.count) CALVE_CHECK(check_namespace_exists(arena, self, space, err));
+    calve_names_sort(&found.tables, 0);
+    for (size_t i = 0; i < found.tables.count; i++)
+        CALVE_CHECK(CALVE_VEC_PUSH(out, found.tables.items[i], err));
+done:
+    free_children(&found);
+    return st;
 }
 
 static void free_catalog(calve_catalog *self) {

@@ -60,6 +60,16 @@ static void make_plain(char *name) {
             *name = '_';
 }
 
+/* The embedded catalog's file shares the warehouse with the namespaces, and SQLite cannot open it while a
+ * folder has the name of one of its journals. */
+static bool names_a_catalog_file(const char *folder) {
+    static const char *const files[] = {"catalog.db", "catalog.db-journal", "catalog.db-wal",
+                                        "catalog.db-shm"};
+    for (size_t i = 0; i < CALVE_COUNT(files); i++)
+        if (strcasecmp(folder, files[i]) == 0) return true;
+    return false;
+}
+
 /* A table that was dropped or renamed leaves its files where they were. Its successor gets another folder, or
  * cleaning up after one would destroy the other. */
 static calve_status choose_location(const char **out, calve_arena *arena, calve_jdbc *jdbc, calve_io *io,
@@ -69,6 +79,7 @@ static calve_status choose_location(const char **out, calve_arena *arena, calve_
     make_plain(space);
     char *table = strrchr(space, '.');
     *table++ = '\0';
+    if (names_a_catalog_file(space)) *strchr(space, '.') = '_';
 
     const char *parent, *metadata;
     CALVE_TRY(calve_jdbc_namespace_location(&parent, arena, jdbc, name, err));
