@@ -9,6 +9,11 @@
 /* Below this many rows, handing columns to other threads costs more than it saves. */
 enum { PARALLEL_ROWS = 2048 };
 
+typedef struct field_task {
+    size_t field;
+    int64_t size;
+} field_task;
+
 typedef struct parquet_reader {
     calve_reader base;
     calve_pool *pool;
@@ -16,6 +21,7 @@ typedef struct parquet_reader {
     calve_pq_binding root;
     calve_pq_prefetch prefetch;
     calve_buf *validity; /* scratch, for each top-level field */
+    field_task *tasks;   /* the largest first, so that no thread is left with it at the end of a batch */
 } parquet_reader;
 
 typedef struct request {
@@ -148,6 +154,7 @@ static calve_status read_node(calve_column *column, const calve_pq_binding *b, c
 static calve_status read_field(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     const request *q = context;
+    index = q->reader->tasks[index].field;
     const calve_pq_binding *b = &q->reader->root.children[index];
     calve_column *column = &q->batch->children[index];
     if (!b->node) return append_constant(column, b, q->wanted, err);
@@ -186,6 +193,30 @@ calve_status calve_pq_reader_indices(uint32_t *out, calve_reader *reader, uint64
     return calve_pq_leaf_indices(out, ((parquet_reader *)reader)->root.children->reader, first, count, err);
 }
 
+static int largest_first(const void *a, const void *b) {
+    const field_task *x = a, *y = b;
+    return x->size != y->size ? (x->size < y->size) - (x->size > y->size)
+                              : (x->field > y->field) - (x->field < y->field);
+}
+
+/* The first row group stands for all. */
+static calve_status order_fields(parquet_reader *r, const calve_pq_file *file, calve_error *err) {
+    size_t count = r->root.child_count;
+    bool matters = calve_pool_slots(r->pool) > 1 && file->footer.row_group_count;
+    CALVE_TRY(calve_allocated(r->tasks = CALVE_ARENA_NEW(&r->arena, field_task, count), err));
+    for (size_t i = 0; i < count; i++) {
+        const calve_pq_node *node = r->root.children[i].node;
+        r->tasks[i].field = i;
+        for (size_t k = 0; matters && node && k < node->leaf_count; k++) {
+            const calve_pq_chunk *chunk =
+                calve_pq_file_chunk(file, 0, file->tree.leaves[node->first_leaf + k]);
+            r->tasks[i].size += (int64_t)calve_pq_chunk_range(chunk).size;
+        }
+    }
+    if (matters) qsort(r->tasks, count, sizeof *r->tasks, largest_first);
+    return CALVE_OK;
+}
+
 calve_status calve_pq_reader_open(calve_reader **out, calve_datafile *datafile, const calve_type *projection,
                                   const calve_bitset *wanted, calve_pool *pool, calve_error *err) {
     *out = NULL;
@@ -199,6 +230,7 @@ calve_status calve_pq_reader_open(calve_reader **out, calve_datafile *datafile, 
     CALVE_CHECK(calve_pq_bind(&r->root, &r->prefetch.leaves, &r->arena, file, projection, err));
     CALVE_CHECK(
         calve_allocated(r->validity = CALVE_ARENA_NEW(&r->arena, calve_buf, r->root.child_count), err));
+    CALVE_CHECK(order_fields(r, file, err));
     CALVE_CHECK(calve_pq_prefetch_init(&r->prefetch, file, wanted, err));
     *out = &r->base;
 done:
