@@ -1,7 +1,9 @@
 /* The Parquet writer and the splicer against filtering in memory, and the splice check against mistakes. */
+#include "base/cpu.h"
 #include "base/mem.h"
 #include "column/compare.h"
 #include "format/parquet/splice_check.h"
+#include "format/parquet/survivors.h"
 #include "format/parquet/unfold.h"
 #include "support/check.h"
 #include "support/faults.h"
@@ -202,6 +204,83 @@ static void start_counting(trial *t) {
     write_source(t, ROWS);
 }
 
+/* Each column is several megabytes. The last starts with a dictionary, outgrows it, and has NULLs. */
+TEST(a_large_chunk_is_spliced_in_slices_that_keep_their_order) {
+    uint64_t seed = 1;
+    trial t;
+    start(&t, CALVE_CODEC_NONE, 5000);
+    t.options.dictionary_bytes = 20000;
+    calve_field fields[] = {{1, "id", calve_type_of(CALVE_LONG), true},
+                            {2, "s", calve_type_of(CALVE_STRING), false}};
+    CHECK_OK(calve_column_init(&t.rows, struct_of(&t, fields, 2), &test_error));
+    for (int64_t i = 0; i < 400000; i++) {
+        char text[32];
+        snprintf(text, sizeof text, "text number %" PRId64, i / 100);
+        calve_value row[] = {calve_value_integer(i), i % 7 ? calve_value_text(text) : (calve_value){0}};
+        CHECK_OK(calve_column_append_row(&t.rows, row, &test_error));
+    }
+    write_source(&t, 8192);
+    for (int i = 0; i < 200; i++) calve_bitset_clear(&t.keep, test_random(&seed) % t.keep.size);
+    calve_bitset_fill(&t.keep, 20000, 12000, false);
+    CHECK_OK(splice_and_check(&t, (calve_splice_request){0}));
+    assert_holds(&t.new, &t.rows, &t.keep);
+    finish(&t);
+}
+
+enum { MOST_SURVIVORS = 40 };
+
+static void assert_any_change_to_words_shows(const uint8_t *mask, size_t count, size_t width,
+                                             uint64_t *seed) {
+    uint8_t old[MOST_SURVIVORS * 8] = {0}, new[sizeof old + CALVE_BUF_SLACK] = {0};
+    size_t size = 0;
+    for (size_t i = 0; i < count * width; i++) {
+        old[i] = (uint8_t)test_random(seed);
+        if (mask[i / width]) new[size++] = old[i];
+    }
+    assert_true(calve_words_survive(old, new, mask, count, width));
+    for (size_t i = 0; i < size + width; i++) {
+        new[i] ^= 0x10;
+        assert_int_equal(calve_words_survive(old, new, mask, count, width), i >= size);
+        new[i] ^= 0x10;
+    }
+}
+
+static size_t store_plain(calve_bytes *value, uint8_t *to, const uint8_t *text, size_t size) {
+    calve_store_le32(to, (uint32_t)size);
+    *value = (calve_bytes){memcpy(to + 4, text, size), size};
+    return 4 + size;
+}
+
+static void assert_any_change_to_bytes_shows(const uint8_t *mask, size_t count, uint64_t *seed) {
+    uint8_t old_page[MOST_SURVIVORS * 12], new_page[sizeof old_page];
+    calve_bytes old[MOST_SURVIVORS] = {0}, new[MOST_SURVIVORS] = {0};
+    size_t size = 0;
+    for (size_t i = 0, kept = 0, old_size = 0; i < count; i++) {
+        uint64_t text = test_random(seed);
+        old_size += store_plain(&old[i], old_page + old_size, (uint8_t *)&text, text % 9);
+        if (mask[i]) size += store_plain(&new[kept++], new_page + size, old[i].data, old[i].size);
+    }
+    assert_true(calve_plain_bytes_survive(old, new, mask, count));
+    for (size_t i = 0; i < size; i++) {
+        new_page[i] ^= 1;
+        assert_false(calve_plain_bytes_survive(old, new, mask, count));
+        new_page[i] ^= 1;
+    }
+}
+
+TEST(the_quick_comparisons_notice_a_change_to_any_surviving_byte) {
+    for (uint64_t round = 1; round <= 400; round++) {
+        uint64_t seed = round;
+        uint8_t mask[MOST_SURVIVORS];
+        size_t count = test_random(&seed) % (MOST_SURVIVORS + 1);
+        for (size_t i = 0; i < count; i++) mask[i] = test_random(&seed) % 5 < round % 7;
+        calve_cpu_restrict(round % 2 ? 0 : ~0u);
+        assert_any_change_to_words_shows(mask, count, 4, &seed);
+        assert_any_change_to_words_shows(mask, count, 8, &seed);
+        assert_any_change_to_bytes_shows(mask, count, &seed);
+    }
+}
+
 TEST(only_a_source_with_the_same_layout_fits) {
     trial t;
     start_counting(&t);
@@ -390,6 +469,8 @@ TEST(the_writer_fails_cleanly_without_memory_or_a_required_value) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_splice_of_a_random_table_is_the_table_filtered),
+        cmocka_unit_test(a_large_chunk_is_spliced_in_slices_that_keep_their_order),
+        cmocka_unit_test(the_quick_comparisons_notice_a_change_to_any_surviving_byte),
         cmocka_unit_test(only_a_source_with_the_same_layout_fits),
         cmocka_unit_test(supplied_columns_replace_or_join_those_of_the_source),
         cmocka_unit_test(each_mistake_of_the_splicer_is_caught),

@@ -52,6 +52,17 @@ static void delete_keys(calve_connection *db, const char *query) {
     client_must(db, line);
 }
 
+TEST(threads_that_share_one_large_chunk_keep_every_value) {
+    warehouse = test_scratch("slices");
+    calve_connection *db = connect_with(AMPLE_MEMORY);
+    client_must(db, "CREATE TABLE db.t AS SELECT id, concat('a text of some length, in row ', id) AS s "
+                    "FROM range(100000)");
+    client_must(db, "DELETE FROM db.t WHERE id % 1000 = 0");
+    check_row(db, "SELECT count(*) FROM db.t WHERE s = concat('a text of some length, in row ', id)",
+              "99900");
+    calve_close(db);
+}
+
 static void change_and_scan(const char *name, const char *properties) {
     calve_connection *db = fill(name, properties);
     client_must(db, "UPDATE db.t SET v = 2 WHERE id % 100 < 2");
@@ -129,6 +140,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rewrites_on_many_threads_keep_the_right_rows),
         cmocka_unit_test(deletion_vectors_on_many_threads_keep_the_right_rows),
+        cmocka_unit_test(threads_that_share_one_large_chunk_keep_every_value),
         cmocka_unit_test(spills_on_many_threads_lose_no_row),
         cmocka_unit_test(connections_that_race_lose_no_update),
         cmocka_unit_test(a_failure_on_one_thread_stops_the_others_cleanly),

@@ -25,21 +25,23 @@ void calve_pqw_assembler_free(calve_pqw_assembler *file) {
 /* Pages that lie side by side go in one write or one copy. */
 static calve_status write_pages(calve_sink *sink, const calve_pqw_chunk *chunk, calve_file *source,
                                 calve_error *err) {
-    calve_range run = chunk->dictionary.range;
-    bool copied = chunk->dictionary.copied;
+    const calve_pqw_page *first = &chunk->dictionary;
+    calve_range run = first->range;
     for (size_t i = 0; i <= chunk->pages.count; i++) {
         const calve_pqw_page *page = i < chunk->pages.count ? &chunk->pages.items[i] : NULL;
-        if (page && page->copied == copied && page->range.offset == run.offset + run.size) {
+        if (page && page->copied == first->copied && page->part == first->part &&
+            page->range.offset == run.offset + run.size) {
             run.size += page->range.size;
             continue;
         }
+        const uint8_t *bytes = first->part ? first->part : chunk->bytes.data;
         if (run.size)
-            CALVE_TRY(copied ? calve_sink_copy(sink, source, run, err)
-                             : calve_sink_write(sink, (calve_bytes){chunk->bytes.data + run.offset, run.size},
-                                                err));
+            CALVE_TRY(first->copied
+                          ? calve_sink_copy(sink, source, run, err)
+                          : calve_sink_write(sink, (calve_bytes){bytes + run.offset, run.size}, err));
         if (!page) break;
+        first = page;
         run = page->range;
-        copied = page->copied;
     }
     return CALVE_OK;
 }

@@ -13,10 +13,25 @@ void calve_pqw_scratch_free(calve_pqw_scratch *scratch) {
 
 void calve_pqw_chunk_reset(calve_pqw_chunk *chunk) {
     calve_buf_free(&chunk->bytes);
+    for (size_t i = 0; i < chunk->parts.count; i++) calve_buf_free(&chunk->parts.items[i]);
+    CALVE_VEC_FREE(&chunk->parts);
     calve_buf_free(&chunk->bloom);
     calve_arena_free(&chunk->bounds);
     CALVE_VEC_FREE(&chunk->pages);
     *chunk = (calve_pqw_chunk){.leaf = chunk->leaf, .codec = chunk->codec, .level = chunk->level};
+}
+
+calve_status calve_pqw_chunk_absorb(calve_pqw_chunk *chunk, calve_pqw_chunk *part, calve_error *err) {
+    CALVE_TRY(CALVE_VEC_RESERVE(&chunk->pages, part->pages.count, err));
+    CALVE_TRY(CALVE_VEC_PUSH(&chunk->parts, part->bytes, err));
+    for (size_t i = 0; i < part->pages.count; i++) {
+        calve_pqw_page *page = &chunk->pages.items[chunk->pages.count++];
+        *page = part->pages.items[i];
+        if (!page->copied) page->part = part->bytes.data;
+    }
+    part->bytes = (calve_buf){0};
+    calve_arena_absorb(&chunk->bounds, &part->bounds);
+    return CALVE_OK;
 }
 
 static inline __attribute__((always_inline)) void gather(uint8_t *to, const uint8_t *entries,

@@ -20,6 +20,7 @@ typedef struct calve_pqw_content {
 typedef struct calve_pqw_page {
     bool copied;
     calve_range range;          /* with its header, in the source file if copied, else in the chunk's bytes */
+    const uint8_t *part;        /* the bytes of an absorbed part, if the range is in those */
     uint64_t uncompressed_size; /* with its header */
     int32_t type, encoding;
     uint32_t level_encodings; /* a bit for each */
@@ -33,7 +34,8 @@ typedef struct calve_pqw_chunk {
     calve_codec codec;
     int level;
     calve_buf bytes;
-    calve_pqw_page dictionary; /* of size 0 if there is none */
+    CALVE_VEC(calve_buf) parts; /* the bytes of each that it absorbed */
+    calve_pqw_page dictionary;  /* of size 0 if there is none */
     CALVE_VEC(calve_pqw_page) pages;
     calve_arena bounds;
     calve_buf bloom;
@@ -50,6 +52,10 @@ typedef struct calve_pqw_scratch {
 void calve_pqw_scratch_free(calve_pqw_scratch *scratch);
 /* Empties it, and keeps its leaf and codec. */
 void calve_pqw_chunk_reset(calve_pqw_chunk *chunk);
+/* Moves the data pages of `part` to the end of the chunk, without copying them. `part` must still be reset.
+ */
+CALVE_MUST_USE calve_status calve_pqw_chunk_absorb(calve_pqw_chunk *chunk, calve_pqw_chunk *part,
+                                                   calve_error *err);
 
 /* The bounds borrow from the content or the scratch. */
 CALVE_MUST_USE calve_status calve_pqw_content_summary(calve_pqw_summary *out, calve_pqw_scratch *scratch,

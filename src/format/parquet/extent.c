@@ -3,7 +3,10 @@
 
 #include <math.h>
 
+#include "base/cpu.h"
+#include "column/append.h"
 #include "column/scalar.h"
+#include "format/parquet/unpack.h"
 
 /* Sign and magnitude as one integer, with -0.0 just below 0.0. False for a NaN. */
 static bool point_of_real(calve_point *out, calve_bytes value) {
@@ -68,18 +71,45 @@ static void widen(calve_extent *extent, const calve_pq_node *leaf, calve_bytes v
     extent->has_range = true;
 }
 
-static inline __attribute__((always_inline)) void measure_integers(calve_extent *out, const uint8_t *items,
-                                                                   const uint32_t *indices, size_t count,
-                                                                   size_t size) {
-    int64_t low = INT64_MAX, high = INT64_MIN;
+typedef struct interval {
+    int64_t low, high;
+} interval;
+
+CALVE_SPECIALISED interval enclose(interval so_far, const uint8_t *items, size_t count, size_t size) {
     for (size_t i = 0; i < count; i++) {
-        const uint8_t *item = items + (indices ? indices[i] : i) * size;
-        int64_t value = size == 4 ? (int32_t)calve_load_le32(item) : (int64_t)calve_load_le64(item);
-        low = CALVE_MIN(low, value);
-        high = CALVE_MAX(high, value);
+        int64_t value =
+            size == 4 ? (int32_t)calve_load_le32(items + 4 * i) : (int64_t)calve_load_le64(items + 8 * i);
+        so_far.low = CALVE_MIN(so_far.low, value);
+        so_far.high = CALVE_MAX(so_far.high, value);
     }
-    out->low.number = low;
-    out->high.number = high;
+    return so_far;
+}
+
+#ifdef CALVE_X86
+CALVE_AVX2 static interval enclose_avx2(interval so_far, const uint8_t *items, size_t count, size_t size) {
+    return size == 4 ? enclose(so_far, items, count, 4) : enclose(so_far, items, count, 8);
+}
+#endif
+
+static interval enclose_integers(interval so_far, const uint8_t *items, size_t count, size_t size) {
+#ifdef CALVE_X86
+    if (calve_cpu() & CALVE_CPU_AVX2) return enclose_avx2(so_far, items, count, size);
+#endif
+    return size == 4 ? enclose(so_far, items, count, 4) : enclose(so_far, items, count, 8);
+}
+
+static void measure_integers(calve_extent *out, const uint8_t *items, const uint32_t *indices, size_t count,
+                             size_t size) {
+    interval all = {INT64_MAX, INT64_MIN};
+    if (!indices) all = enclose_integers(all, items, count, size);
+    for (size_t done = 0; indices && done < count; done += CALVE_PQ_STEP) {
+        uint8_t values[CALVE_PQ_STEP * sizeof(int64_t)];
+        size_t step = CALVE_MIN(count - done, CALVE_PQ_STEP);
+        calve_gather(values, items, indices + done, step, size);
+        all = enclose_integers(all, values, step, size);
+    }
+    out->low.number = all.low;
+    out->high.number = all.high;
     out->has_range = true;
 }
 
@@ -117,10 +147,10 @@ calve_status calve_extent_measure(calve_extent *out, calve_buf *scratch, const c
     *out =
         (calve_extent){.levels = (int64_t)page->level_count, .nulls = (int64_t)(page->level_count - count)};
     if (!count) return CALVE_OK;
-    if (leaf->physical == CALVE_PQ_INT32)
-        measure_integers(out, items, indices, count, 4);
-    else if (leaf->physical == CALVE_PQ_INT64)
-        measure_integers(out, items, indices, count, 8);
+    if (indices && !real && dictionary->value_count < count / 4)
+        return measure_used_entries(out, scratch, leaf, page, dictionary, err);
+    if (leaf->physical == CALVE_PQ_INT32 || leaf->physical == CALVE_PQ_INT64)
+        measure_integers(out, items, indices, count, leaf->width);
     else if (!leaf->width && !indices)
         measure_byte_arrays(out, (const void *)items, count);
     else if (indices && !real)

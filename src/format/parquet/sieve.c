@@ -21,39 +21,72 @@ static void advance(position *at, const calve_pq_node *leaf, const calve_pq_unfo
     at->levels = level;
 }
 
-static calve_status add_span(calve_sieve *sieve, position from, position to, calve_error *err) {
-    calve_kept_span span = {(uint32_t)from.levels, (uint32_t)(to.levels - from.levels), (uint32_t)from.values,
-                            (uint32_t)(to.values - from.values)};
-    return CALVE_VEC_PUSH(&sieve->spans, span, err);
+static calve_kept_span span_between(position from, position to) {
+    return (calve_kept_span){(uint32_t)from.levels, (uint32_t)(to.levels - from.levels),
+                             (uint32_t)from.values, (uint32_t)(to.values - from.values)};
+}
+
+/* Adds a span for each run of kept rows, as if every row were one level and one value. A run starts or ends
+ * at each bit that differs from the one before it. */
+static void add_row_spans(calve_sieve *sieve, const calve_bitset *keep, uint64_t first, uint64_t end) {
+    calve_kept_span *span = sieve->spans.items + sieve->spans.count;
+    uint64_t inside = 0;
+    uint32_t start = 0;
+    for (uint64_t word = first / 64; word <= end / 64; word++) {
+        uint64_t bits = keep->words[word];
+        if (word == first / 64) bits &= UINT64_MAX << first % 64;
+        if (word == end / 64) bits &= ~(UINT64_MAX << end % 64);
+        for (uint64_t edges = bits ^ (bits << 1 | inside); edges; edges &= edges - 1) {
+            uint32_t row = (uint32_t)(word * 64 - first) + (uint32_t)__builtin_ctzll(edges);
+            *span = (calve_kept_span){start, row - start, start, row - start};
+            span += inside;
+            inside ^= 1;
+            start = row;
+        }
+    }
+    sieve->spans.count = (size_t)(span - sieve->spans.items);
 }
 
 calve_status calve_sieve_find(calve_sieve *sieve, const calve_pq_node *leaf, const calve_pq_unfolded *page,
                               const calve_bitset *keep, uint64_t first_row, calve_error *err) {
+    size_t kept = (size_t)calve_bitset_count_range(keep, first_row, page->rows);
     position at = {0};
     sieve->spans.count = 0;
+    CALVE_TRY(CALVE_VEC_RESERVE(&sieve->spans, CALVE_MIN(kept, page->rows - kept) + 3, err));
     if (calve_pq_unfolded_continues(page)) {
         advance(&at, leaf, page, 0);
-        if (calve_bitset_get(keep, first_row - 1)) CALVE_TRY(add_span(sieve, (position){0}, at, err));
+        if (calve_bitset_get(keep, first_row - 1))
+            sieve->spans.items[sieve->spans.count++] = span_between((position){0}, at);
     }
-    uint64_t end = first_row + page->rows;
-    for (uint64_t row = calve_bitset_next(keep, first_row, true); row < end;
-         row = calve_bitset_next(keep, row, true)) {
-        advance(&at, leaf, page, (size_t)(row - first_row));
+    size_t next = sieve->spans.count;
+    add_row_spans(sieve, keep, first_row, first_row + page->rows);
+    for (; (page->repetition || page->definition) && next < sieve->spans.count; next++) {
+        calve_kept_span *span = &sieve->spans.items[next];
+        advance(&at, leaf, page, span->level);
         position from = at;
-        row = calve_bitset_next(keep, row, false);
-        advance(&at, leaf, page, (size_t)(CALVE_MIN(row, end) - first_row));
-        CALVE_TRY(add_span(sieve, from, at, err));
+        advance(&at, leaf, page, (size_t)span->level + span->level_count);
+        *span = span_between(from, at);
     }
     return CALVE_OK;
 }
 
+/* Both sides lie in buffers, whose slack lets a short span move without a call. */
+static size_t copy_span(uint8_t *to, const uint8_t *from, size_t size) {
+    if (size <= CALVE_BUF_SLACK)
+        memcpy(to, from, CALVE_BUF_SLACK);
+    else
+        memcpy(to, from, size);
+    return size;
+}
+
 static calve_status join_levels(const uint8_t **out, calve_buf *buf, const calve_sieve *sieve,
-                                const uint8_t *levels, calve_error *err) {
+                                const uint8_t *levels, size_t count, calve_error *err) {
     if (!levels) return CALVE_OK;
-    calve_buf_clear(buf);
-    for (const calve_kept_span *span = sieve->spans.items; span < sieve->spans.items + sieve->spans.count;
+    CALVE_TRY(calve_buf_resize(buf, count, err));
+    uint8_t *to = buf->data;
+    for (const calve_kept_span *span = sieve->spans.items, *end = span + sieve->spans.count; span < end;
          span++)
-        CALVE_TRY(calve_buf_append(buf, levels + span->level, span->level_count, err));
+        to += copy_span(to, levels + span->level, span->level_count);
     *out = buf->data;
     return CALVE_OK;
 }
@@ -69,20 +102,21 @@ static void misbehave(calve_pqw_content *out, uint8_t *values, size_t size) {
 
 calve_status calve_sieve_join(calve_pqw_content *out, calve_sieve *sieve, const calve_pq_node *leaf,
                               const calve_pq_unfolded *page, calve_error *err) {
-    *out = (calve_pqw_content){0};
     size_t size = page->indices ? sizeof *page->indices : calve_pq_item_size(leaf);
     const uint8_t *from = page->indices ? (const uint8_t *)page->indices : page->items;
     CALVE_TRY(calve_buf_resize(&sieve->values, page->value_count * size, err));
     uint8_t *values = sieve->values.data;
-    for (const calve_kept_span *span = sieve->spans.items; span < sieve->spans.items + sieve->spans.count;
+    size_t level_count = 0, value_count = 0;
+    for (const calve_kept_span *span = sieve->spans.items, *end = span + sieve->spans.count; span < end;
          span++) {
         if (span->value_count)
-            memcpy(values + out->value_count * size, from + span->value * size, span->value_count * size);
-        out->level_count += span->level_count;
-        out->value_count += span->value_count;
+            copy_span(values + value_count * size, from + span->value * size, span->value_count * size);
+        level_count += span->level_count;
+        value_count += span->value_count;
     }
-    CALVE_TRY(join_levels(&out->repetition, &sieve->repetition, sieve, page->repetition, err));
-    CALVE_TRY(join_levels(&out->definition, &sieve->definition, sieve, page->definition, err));
+    *out = (calve_pqw_content){.level_count = level_count, .value_count = value_count};
+    CALVE_TRY(join_levels(&out->repetition, &sieve->repetition, sieve, page->repetition, level_count, err));
+    CALVE_TRY(join_levels(&out->definition, &sieve->definition, sieve, page->definition, level_count, err));
     out->rows = out->level_count;
     for (size_t i = 0; out->repetition && i < out->level_count; i++) out->rows -= out->repetition[i] != 0;
     if (page->indices)

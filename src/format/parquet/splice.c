@@ -23,6 +23,7 @@ typedef struct job {
     const calve_pq_file *source;
     const calve_bitset *keep;
     calve_pqw_layout *layout;
+    calve_pool *pool;
     calve_arena arena;
     const calve_pq_node **origins; /* for each leaf: the source's, or NULL if it is supplied */
     size_t spliced_count;
@@ -162,7 +163,8 @@ static calve_status run_task(void *context, size_t index, unsigned slot, calve_e
     if (index == 0) return supply_group(s, err);
     size_t leaf = s->tasks[index - 1].leaf;
     if (!s->splicers[slot])
-        CALVE_TRY(calve_chunk_splicer_new(&s->splicers[slot], s->source, s->keep, s->request->witness, err));
+        CALVE_TRY(calve_chunk_splicer_new(&s->splicers[slot], s->source, s->keep, s->request->witness,
+                                          s->pool, err));
     calve_status st =
         calve_chunk_splice(&s->chunks[leaf], s->splicers[slot], s->group, s->origins[leaf], err);
     return calve_error_wrap(err, st, "%s: column %s", s->source->base.file->path, s->chunks[leaf].leaf->name);
@@ -174,7 +176,7 @@ static int largest_first(const void *a, const void *b) {
                               : (x->leaf > y->leaf) - (x->leaf < y->leaf);
 }
 
-static calve_status splice_group(job *s, calve_pool *pool, calve_error *err) {
+static calve_status splice_group(job *s, calve_error *err) {
     const calve_write_options *options = s->request->options;
     const uint64_t *first = &s->source->first_rows[s->group];
     uint64_t kept = calve_bitset_count_range(s->keep, first[0], first[1] - first[0]);
@@ -191,7 +193,7 @@ static calve_status splice_group(job *s, calve_pool *pool, calve_error *err) {
     }
     qsort(s->tasks, count, sizeof *s->tasks, largest_first);
     calve_file_prefetch(s->source->base.file, s->ranges, count);
-    CALVE_TRY(calve_pool_run(pool, count + 1, run_task, s, err));
+    CALVE_TRY(calve_pool_run(s->pool, count + 1, run_task, s, err));
     return calve_pqw_assembler_add(s->file, s->chunks, kept, s->source->base.file, err);
 }
 
@@ -212,7 +214,7 @@ static calve_status prepare_supply(job *s, calve_error *err) {
     return calve_column_init(&s->batch, type, err);
 }
 
-static calve_status prepare(job *s, calve_pool *pool, calve_error *err) {
+static calve_status prepare(job *s, calve_error *err) {
     const calve_splice_request *request = s->request;
     calve_arena *arena = &s->arena;
     size_t count = s->layout->leaves.count;
@@ -220,7 +222,7 @@ static calve_status prepare(job *s, calve_pool *pool, calve_error *err) {
     s->writers = CALVE_ARENA_NEW(arena, calve_pqw_column_writer, count);
     s->tasks = CALVE_ARENA_NEW(arena, task, count);
     s->ranges = CALVE_ARENA_NEW(arena, calve_range, count);
-    s->splicers = CALVE_ARENA_NEW(arena, calve_chunk_splicer *, calve_pool_slots(pool));
+    s->splicers = CALVE_ARENA_NEW(arena, calve_chunk_splicer *, calve_pool_slots(s->pool));
     if (!s->chunks || !s->writers || !s->tasks || !s->ranges || !s->splicers) return calve_error_nomem(err);
     /* Supplied columns take the codec of their neighbours, where the table leaves that open. */
     calve_codec codec = request->options->codec;
@@ -253,11 +255,12 @@ calve_status calve_splicer_open(calve_splicer **out, calve_sink *sink, const cal
 calve_status calve_splicer_add(calve_splicer *splicer, calve_datafile *source, const calve_bitset *keep,
                                const calve_splice_request *request, calve_pool *pool, calve_error *err) {
     assert(keep->size == source->row_count);
-    job s = {.request = request, .keep = keep, .layout = &splicer->layout, .file = &splicer->file};
+    job s = {
+        .request = request, .keep = keep, .layout = &splicer->layout, .pool = pool, .file = &splicer->file};
     calve_status st;
     CALVE_CHECK(calve_error_wrap(err, match_leaves(&s, source, err), "%s", source->file->path));
-    CALVE_CHECK(prepare(&s, pool, err));
-    for (; s.group < s.source->footer.row_group_count; s.group++) CALVE_CHECK(splice_group(&s, pool, err));
+    CALVE_CHECK(prepare(&s, err));
+    for (; s.group < s.source->footer.row_group_count; s.group++) CALVE_CHECK(splice_group(&s, err));
 done:
     for (size_t i = 0; s.chunks && i < s.layout->leaves.count; i++) calve_pqw_chunk_reset(&s.chunks[i]);
     for (size_t i = 0; s.writers && i < s.layout->leaves.count; i++) calve_pqw_column_free(&s.writers[i]);

@@ -12,7 +12,8 @@
  *     decoded if it had none. The bounds of chunks and of the file come from the pages'.
  *   - The bloom filter of a chunk that loses a row is built again.
  *
- * The chunks of a row group are spliced in parallel, so memory stays near a row group's compressed size. */
+ * The chunks of a row group are spliced in parallel, as are slices of a large chunk. Memory stays near a row
+ * group's compressed size. */
 #ifndef CALVE_FORMAT_PARQUET_SPLICE_H
 #define CALVE_FORMAT_PARQUET_SPLICE_H
 

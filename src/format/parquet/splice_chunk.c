@@ -17,17 +17,37 @@ typedef struct source_page {
     uint32_t highest_index; /* among its kept values, once it has been surveyed */
 } source_page;
 
+/* What one thread needs to work on pages. */
+typedef struct desk {
+    bool is_ready; /* for the chunk at hand */
+    calve_pq_pages walk;
+    calve_pq_unfolded page;
+    calve_sieve sieve;
+    calve_pqw_scratch scratch;
+    calve_viewing view;
+} desk;
+
+/* Neighbouring pages that one thread copies or filters. */
+typedef struct slice {
+    size_t first, end;
+    calve_pqw_chunk part; /* the first slice fills the chunk itself */
+} slice;
+
+enum { SLICE_BYTES = 1 << 20 }; /* of pages to filter, uncompressed */
+
 struct calve_chunk_splicer {
     const calve_pq_file *file;
     const calve_bitset *keep;
     calve_splice_witness *witness;
+    calve_pool *pool;
 
     /* The chunk at hand. */
     calve_pqw_chunk *out;
+    size_t group;
     const calve_pq_node *leaf;
     const calve_pq_column_meta *meta;
-    calve_pq_pages walk;
     CALVE_VEC(source_page) pages;
+    CALVE_VEC(slice) slices;
     bool loses_rows;
     calve_arena arena;
 
@@ -39,33 +59,34 @@ struct calve_chunk_splicer {
     calve_buf new_entries;
     uint32_t *moved_to; /* for each entry from `new_count` on; NULL while the dictionary stands */
 
-    calve_pq_unfolded page;
-    calve_sieve sieve;
-    calve_pqw_scratch scratch;
-    calve_viewing view;
+    desk desks[]; /* one for each slot; the first two passes use the first */
 };
 typedef calve_chunk_splicer splicer;
 
 calve_status calve_chunk_splicer_new(splicer **out, const calve_pq_file *source, const calve_bitset *keep,
-                                     calve_splice_witness *witness, calve_error *err) {
-    CALVE_TRY(calve_allocated(*out = CALVE_NEW(splicer, 1), err));
-    **out = (splicer){source, keep, witness};
+                                     calve_splice_witness *witness, calve_pool *pool, calve_error *err) {
+    CALVE_TRY(
+        calve_allocated(*out = calve_calloc(1, sizeof **out + calve_pool_slots(pool) * sizeof(desk)), err));
+    **out = (splicer){source, keep, witness, pool};
     return CALVE_OK;
 }
 
 void calve_chunk_splicer_free(splicer *s) {
     if (!s) return;
-    calve_pq_pages_free(&s->walk);
     CALVE_VEC_FREE(&s->pages);
+    CALVE_VEC_FREE(&s->slices);
     calve_arena_free(&s->arena);
     calve_pq_unfolded_free(&s->dictionary);
     calve_buf_free(&s->used);
     CALVE_VEC_FREE(&s->doubtful);
     calve_buf_free(&s->new_entries);
-    calve_pq_unfolded_free(&s->page);
-    calve_sieve_free(&s->sieve);
-    calve_pqw_scratch_free(&s->scratch);
-    calve_viewing_free(&s->view);
+    for (desk *d = s->desks; d < s->desks + calve_pool_slots(s->pool); d++) {
+        calve_pq_pages_free(&d->walk);
+        calve_pq_unfolded_free(&d->page);
+        calve_sieve_free(&d->sieve);
+        calve_pqw_scratch_free(&d->scratch);
+        calve_viewing_free(&d->view);
+    }
     calve_free(s);
 }
 
@@ -73,10 +94,10 @@ static bool is_indexed(const source_page *page) {
     return calve_pq_uses_dictionary(page->raw.header.encoding);
 }
 
-static calve_status unfold_page(splicer *s, const source_page *page, calve_error *err) {
-    if (s->page.offset != page->raw.range.offset)
-        CALVE_TRY(calve_pq_unfold(&s->page, &s->walk, &page->raw, s->old_count, err));
-    if (s->page.rows == page->rows && calve_pq_unfolded_continues(&s->page) == page->continues_row)
+static calve_status unfold_page(const splicer *s, desk *d, const source_page *page, calve_error *err) {
+    if (d->page.offset != page->raw.range.offset)
+        CALVE_TRY(calve_pq_unfold(&d->page, &d->walk, &page->raw, s->old_count, err));
+    if (d->page.rows == page->rows && calve_pq_unfolded_continues(&d->page) == page->continues_row)
         return CALVE_OK;
     return calve_error_set(err, CALVE_CORRUPT, "the page at byte %" PRIu64 " contradicts the offset index",
                            page->raw.range.offset);
@@ -84,7 +105,7 @@ static calve_status unfold_page(splicer *s, const source_page *page, calve_error
 
 static calve_status load_dictionary(splicer *s, calve_error *err) {
     if (!s->old_count || s->dictionary.value_count) return CALVE_OK;
-    return calve_pq_unfold(&s->dictionary, &s->walk, &s->dictionary_page, 0, err);
+    return calve_pq_unfold(&s->dictionary, &s->desks->walk, &s->dictionary_page, 0, err);
 }
 
 /* Listing the pages. */
@@ -138,14 +159,15 @@ static calve_status inherit_summary(source_page *page, splicer *s, calve_pq_stat
 /* Finds the page's rows, and what becomes of them. */
 static calve_status place_page(source_page *page, splicer *s, uint64_t group_start, uint64_t group_end,
                                calve_error *err) {
+    desk *d = s->desks;
     int32_t encoding = page->raw.header.encoding;
     if (encoding < 0 || encoding > CALVE_PQ_BYTE_STREAM_SPLIT)
         return calve_error_set(err, CALVE_UNSUPPORTED, "values have the unknown encoding %d", encoding);
     page->rows = (uint64_t)page->raw.row_count;
     if (page->raw.row_count < 0) {
-        CALVE_TRY(calve_pq_unfold(&s->page, &s->walk, &page->raw, s->old_count, err));
-        page->rows = s->page.rows;
-        page->continues_row = calve_pq_unfolded_continues(&s->page);
+        CALVE_TRY(calve_pq_unfold(&d->page, &d->walk, &page->raw, s->old_count, err));
+        page->rows = d->page.rows;
+        page->continues_row = calve_pq_unfolded_continues(&d->page);
     }
     if (page->rows > group_end - page->first_row || (page->continues_row && page->first_row == group_start))
         return calve_error_set(err, CALVE_CORRUPT,
@@ -158,13 +180,14 @@ static calve_status place_page(source_page *page, splicer *s, uint64_t group_sta
     return CALVE_OK;
 }
 
-static calve_status list_pages(splicer *s, size_t group, calve_error *err) {
+static calve_status list_pages(splicer *s, calve_error *err) {
+    size_t group = s->group;
     uint64_t start = s->file->first_rows[group], end = s->file->first_rows[group + 1], row = start;
     calve_pq_column_index index;
     CALVE_TRY(calve_pq_file_column_index(&index, &s->arena, s->file, group, s->leaf, err));
     for (;;) {
         source_page page = {.first_row = row};
-        CALVE_TRY(calve_pq_pages_next(&page.raw, &s->walk, err));
+        CALVE_TRY(calve_pq_pages_next(&page.raw, &s->desks->walk, err));
         if (!page.raw.range.size) break;
         CALVE_TRY(
             inherit_summary(&page, s, stated_statistics(s, &index, s->pages.count, &page.raw.header), err));
@@ -191,14 +214,15 @@ static calve_status doubt(splicer *s, const uint32_t *indices, size_t first, siz
 
 /* Notes the entries that the page's kept rows use, and doubts the others that it uses. */
 static calve_status survey(splicer *s, source_page *page, calve_error *err) {
-    CALVE_TRY(unfold_page(s, page, err));
-    CALVE_TRY(calve_sieve_find(&s->sieve, s->leaf, &s->page, s->keep, page->first_row, err));
-    const uint32_t *indices = s->page.indices;
+    desk *d = s->desks;
+    CALVE_TRY(unfold_page(s, d, page, err));
+    CALVE_TRY(calve_sieve_find(&d->sieve, s->leaf, &d->page, s->keep, page->first_row, err));
+    const uint32_t *indices = d->page.indices;
     uint8_t *used = s->used.data;
     uint32_t highest = 0;
     size_t next = 0;
-    for (size_t n = 0; n < s->sieve.spans.count; n++) {
-        calve_kept_span span = s->sieve.spans.items[n];
+    for (size_t n = 0; n < d->sieve.spans.count; n++) {
+        calve_kept_span span = d->sieve.spans.items[n];
         CALVE_TRY(doubt(s, indices, next, span.value, err));
         next = (size_t)span.value + span.value_count;
         for (size_t i = span.value; i < next; i++) {
@@ -207,7 +231,7 @@ static calve_status survey(splicer *s, source_page *page, calve_error *err) {
         }
     }
     page->highest_index = highest;
-    return doubt(s, indices, next, s->page.value_count, err);
+    return doubt(s, indices, next, d->page.value_count, err);
 }
 
 static bool still_in_doubt(splicer *s) {
@@ -262,12 +286,13 @@ static calve_status fill_holes(splicer *s, calve_error *err) {
     return CALVE_OK;
 }
 
-static calve_shown just_encoded(const splicer *s, const calve_pqw_page *page) {
-    return (calve_shown){calve_buf_view(&s->scratch.body),
-                         {s->out->bytes.data + page->range.offset, page->range.size}};
+static calve_shown just_encoded(const desk *d, const calve_pqw_chunk *out, const calve_pqw_page *page) {
+    return (calve_shown){calve_buf_view(&d->scratch.body),
+                         {out->bytes.data + page->range.offset, page->range.size}};
 }
 
 static calve_status settle_dictionary(splicer *s, calve_error *err) {
+    desk *d = s->desks;
     bool needed = false, shrinks = false;
     for (size_t i = 0; i < s->pages.count; i++)
         needed |= s->pages.items[i].keeps_rows && is_indexed(&s->pages.items[i]);
@@ -284,8 +309,8 @@ static calve_status settle_dictionary(splicer *s, calve_error *err) {
         return CALVE_OK;
     }
     CALVE_TRY(fill_holes(s, err));
-    CALVE_TRY(calve_pqw_chunk_set_dictionary(s->out, &s->scratch, s->new_entries.data, s->new_count, err));
-    return s->witness ? calve_witness_dictionary(&s->view, just_encoded(s, &s->out->dictionary), err)
+    CALVE_TRY(calve_pqw_chunk_set_dictionary(s->out, &d->scratch, s->new_entries.data, s->new_count, err));
+    return s->witness ? calve_witness_dictionary(&d->view, just_encoded(d, s->out, &s->out->dictionary), err)
                       : CALVE_OK;
 }
 
@@ -299,25 +324,26 @@ static calve_status attach_dictionary(calve_pqw_content *content, splicer *s, ca
     return CALVE_OK;
 }
 
-static calve_status filter_page(splicer *s, const source_page *page, calve_error *err) {
+static calve_status filter_page(calve_pqw_chunk *out, splicer *s, desk *d, const source_page *page,
+                                calve_error *err) {
     calve_pqw_content content;
-    CALVE_TRY(unfold_page(s, page, err));
-    CALVE_TRY(calve_sieve_find(&s->sieve, s->leaf, &s->page, s->keep, page->first_row, err));
-    CALVE_TRY(calve_sieve_join(&content, &s->sieve, s->leaf, &s->page, err));
+    CALVE_TRY(unfold_page(s, d, page, err));
+    CALVE_TRY(calve_sieve_find(&d->sieve, s->leaf, &d->page, s->keep, page->first_row, err));
+    CALVE_TRY(calve_sieve_join(&content, &d->sieve, s->leaf, &d->page, err));
     CALVE_TRY(attach_dictionary(&content, s, err));
     if (content.indices && s->moved_to && page->highest_index >= s->new_count) {
-        uint32_t *indices = (void *)s->sieve.values.data;
+        uint32_t *indices = (void *)d->sieve.values.data;
         for (size_t i = 0; i < content.value_count; i++)
             if (indices[i] >= s->new_count) indices[i] = s->moved_to[indices[i] - s->new_count];
     }
-    CALVE_TRY(calve_pqw_chunk_add_page(s->out, &s->scratch, &content, err));
+    CALVE_TRY(calve_pqw_chunk_add_page(out, &d->scratch, &content, err));
     if (!s->witness) return CALVE_OK;
-    return calve_witness_page(&s->view, &s->page, page->first_row,
-                              just_encoded(s, &s->out->pages.items[s->out->pages.count - 1]), err);
+    return calve_witness_page(&d->view, &d->page, page->first_row,
+                              just_encoded(d, out, &out->pages.items[out->pages.count - 1]), err);
 }
 
-static calve_status copy_page(splicer *s, const source_page *page, calve_error *err) {
-    calve_pqw_chunk *out = s->out;
+static calve_status copy_page(calve_pqw_chunk *out, splicer *s, desk *d, const source_page *page,
+                              calve_error *err) {
     calve_pqw_page copy = calve_pqw_page_of(&page->raw.header, page->raw.range);
     copy.copied = true;
     copy.rows = page->rows;
@@ -325,13 +351,13 @@ static calve_status copy_page(splicer *s, const source_page *page, calve_error *
     copy.summary = page->summary;
     bool needs_bloom = out->leaf->bloom_limit && !out->bloom_is_final;
     if (needs_bloom || !page->has_summary) {
-        CALVE_TRY(unfold_page(s, page, err));
-        calve_pqw_content content = {.level_count = s->page.level_count,
-                                     .value_count = s->page.value_count,
-                                     .items = s->page.items,
-                                     .indices = s->page.indices};
+        CALVE_TRY(unfold_page(s, d, page, err));
+        calve_pqw_content content = {.level_count = d->page.level_count,
+                                     .value_count = d->page.value_count,
+                                     .items = d->page.items,
+                                     .indices = d->page.indices};
         CALVE_TRY(attach_dictionary(&content, s, err));
-        CALVE_TRY(calve_pqw_content_summary(&copy.summary, &s->scratch, out->leaf, &content, err));
+        CALVE_TRY(calve_pqw_content_summary(&copy.summary, &d->scratch, out->leaf, &content, err));
         CALVE_TRY(calve_pqw_summary_keep(&copy.summary, &out->bounds, err));
         if (needs_bloom) CALVE_TRY(calve_pqw_chunk_add_to_bloom(out, &content, err));
     }
@@ -339,41 +365,90 @@ static calve_status copy_page(splicer *s, const source_page *page, calve_error *
     return CALVE_VEC_PUSH(&out->pages, copy, err);
 }
 
-static calve_status inherit_bloom(splicer *s, size_t group, calve_error *err) {
+static calve_status inherit_bloom(splicer *s, calve_error *err) {
     calve_bytes filter;
     if (s->loses_rows || !s->out->leaf->bloom_limit) return CALVE_OK;
-    CALVE_TRY(calve_pq_file_bloom(&filter, &s->arena, s->file, group, s->leaf, err));
+    CALVE_TRY(calve_pq_file_bloom(&filter, &s->arena, s->file, s->group, s->leaf, err));
     s->out->bloom_is_final = filter.size != 0;
     return calve_buf_append(&s->out->bloom, filter.data, filter.size, err);
+}
+
+static bool is_filtered(const splicer *s, const source_page *page) {
+    bool renumbered = s->moved_to && is_indexed(page) && page->highest_index >= s->new_count &&
+                      !calve_fault("splice-stale-page");
+    return page->loses_rows || renumbered;
+}
+
+static calve_status splice_slice(void *context, size_t index, unsigned slot, calve_error *err) {
+    splicer *s = context;
+    slice *own = &s->slices.items[index];
+    calve_pqw_chunk *out = index ? &own->part : s->out;
+    desk *d = &s->desks[slot];
+    if (!d->is_ready) {
+        CALVE_TRY(calve_pq_pages_open(&d->walk, s->file, s->group, s->leaf, err));
+        calve_witness_join_chunk(&d->view, &s->desks->view);
+        d->is_ready = true;
+    }
+    for (const source_page *page = s->pages.items + own->first; page < s->pages.items + own->end; page++)
+        if (page->keeps_rows)
+            CALVE_TRY((is_filtered(s, page) ? filter_page : copy_page)(out, s, d, page, err));
+    return CALVE_OK;
+}
+
+/* A bloom filter belongs to the whole chunk, which then stays one slice. */
+static calve_status cut_slices(splicer *s, calve_error *err) {
+    bool divisible = calve_pool_slots(s->pool) > 1 && !s->out->leaf->bloom_limit;
+    size_t work = 0;
+    s->slices.count = 0;
+    for (size_t i = 0, first = 0; i < s->pages.count; i++) {
+        const source_page *page = &s->pages.items[i];
+        if (page->keeps_rows && page->loses_rows) work += (size_t)page->raw.header.uncompressed_page_size;
+        if (i + 1 < s->pages.count && !(divisible && work >= SLICE_BYTES)) continue;
+        slice next = {first, i + 1, {s->out->leaf, s->out->codec, s->out->level}};
+        CALVE_TRY(CALVE_VEC_PUSH(&s->slices, next, err));
+        first = i + 1;
+        work = 0;
+    }
+    return CALVE_OK;
+}
+
+static calve_status splice_pages(splicer *s, calve_error *err) {
+    CALVE_TRY(cut_slices(s, err));
+    if (s->slices.count > 1) CALVE_TRY(load_dictionary(s, err)); /* threads only read it */
+    calve_status st = calve_pool_run(s->pool, s->slices.count, splice_slice, s, err);
+    for (size_t i = 1; i < s->slices.count; i++) {
+        if (st == CALVE_OK) st = calve_pqw_chunk_absorb(s->out, &s->slices.items[i].part, err);
+        calve_pqw_chunk_reset(&s->slices.items[i].part);
+    }
+    return st;
 }
 
 calve_status calve_chunk_splice(calve_pqw_chunk *out, splicer *s, size_t group, const calve_pq_node *leaf,
                                 calve_error *err) {
     s->out = out;
+    s->group = group;
     s->leaf = leaf;
     s->meta = calve_pq_file_chunk(s->file, group, leaf)->meta;
     s->loses_rows = false;
     s->moved_to = NULL;
-    s->pages.count = s->page.offset = s->dictionary.value_count = 0;
+    s->pages.count = s->dictionary.value_count = 0;
+    for (unsigned i = 0; i < calve_pool_slots(s->pool); i++) {
+        s->desks[i].is_ready = i == 0;
+        s->desks[i].page.offset = 0;
+    }
+    desk *d = s->desks;
     calve_arena_free(&s->arena);
-    if (s->witness) calve_witness_open_chunk(&s->view, s->witness, group, leaf, &s->dictionary);
-    CALVE_TRY(calve_pq_pages_open(&s->walk, s->file, group, leaf, err));
-    CALVE_TRY(calve_pq_pages_dictionary(&s->dictionary_page, &s->walk, err));
+    if (s->witness) calve_witness_open_chunk(&d->view, s->witness, group, leaf, &s->dictionary);
+    CALVE_TRY(calve_pq_pages_open(&d->walk, s->file, group, leaf, err));
+    CALVE_TRY(calve_pq_pages_dictionary(&s->dictionary_page, &d->walk, err));
     s->old_count = s->new_count = (size_t)s->dictionary_page.header.num_values;
     if (s->dictionary_page.header.encoding != CALVE_PQ_PLAIN &&
         s->dictionary_page.header.encoding != CALVE_PQ_PLAIN_DICTIONARY)
         return calve_error_set(err, CALVE_UNSUPPORTED, "a dictionary has the encoding %d",
                                s->dictionary_page.header.encoding);
 
-    CALVE_TRY(list_pages(s, group, err));
+    CALVE_TRY(list_pages(s, err));
     CALVE_TRY(settle_dictionary(s, err));
-    CALVE_TRY(inherit_bloom(s, group, err));
-    for (size_t i = 0; i < s->pages.count; i++) {
-        const source_page *page = &s->pages.items[i];
-        if (!page->keeps_rows) continue;
-        bool renumbered = s->moved_to && is_indexed(page) && page->highest_index >= s->new_count &&
-                          !calve_fault("splice-stale-page");
-        CALVE_TRY(page->loses_rows || renumbered ? filter_page(s, page, err) : copy_page(s, page, err));
-    }
-    return CALVE_OK;
+    CALVE_TRY(inherit_bloom(s, err));
+    return splice_pages(s, err);
 }

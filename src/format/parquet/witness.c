@@ -3,8 +3,12 @@
  * The splicer moves spans of rows. This goes by a mask, and shares none of that code. */
 #include "format/parquet/witness.h"
 
+#include "format/parquet/survivors.h"
+
 calve_status calve_splice_witness_new(calve_splice_witness **out, calve_error *err) {
-    return calve_allocated(*out = CALVE_NEW(calve_splice_witness, 1), err);
+    CALVE_TRY(calve_allocated(*out = CALVE_NEW(calve_splice_witness, 1), err));
+    pthread_mutex_init(&(*out)->lock, NULL);
+    return CALVE_OK;
 }
 
 void calve_splice_witness_free(calve_splice_witness *witness) {
@@ -17,6 +21,7 @@ void calve_splice_witness_free(calve_splice_witness *witness) {
     calve_free(witness->chunks);
     calve_bitset_free(&witness->keep);
     CALVE_VEC_FREE(&witness->supplied);
+    pthread_mutex_destroy(&witness->lock);
     calve_free(witness);
 }
 
@@ -40,11 +45,18 @@ calve_status calve_witness_begin(calve_splice_witness *witness, const calve_pq_f
 
 void calve_witness_open_chunk(calve_viewing *view, calve_splice_witness *witness, size_t group,
                               const calve_pq_node *leaf, const calve_pq_unfolded *entries) {
-    view->keep = &witness->keep;
-    view->faulty_row = &witness->faulty_row;
+    view->witness = witness;
     view->leaf = leaf;
     view->testimony = &witness->chunks[group * witness->leaf_count + leaf->first_leaf];
     view->old_entries = view->new_entries = entries;
+}
+
+void calve_witness_join_chunk(calve_viewing *view, const calve_viewing *leader) {
+    view->witness = leader->witness;
+    view->leaf = leader->leaf;
+    view->testimony = leader->testimony;
+    view->old_entries = leader->old_entries;
+    view->new_entries = leader->new_entries;
 }
 
 void calve_viewing_free(calve_viewing *view) {
@@ -109,26 +121,21 @@ static size_t compare_levels(const calve_pq_node *leaf, const calve_pq_unfolded 
     return SIZE_MAX;
 }
 
-static inline __attribute__((always_inline)) size_t
-compare_words(const void *old, const void *new, const uint8_t *mask, size_t count, size_t size) {
-    const uint8_t *next = new;
-    for (size_t i = 0; i < count; i++) {
-        if (!mask[i]) continue;
-        if (memcmp((const uint8_t *)old + i * size, next, size) != 0) return i;
-        next += size;
-    }
-    return SIZE_MAX;
-}
-
 static size_t compare_values(const calve_viewing *view, const calve_pq_unfolded *old,
                              const calve_pq_unfolded *new, const uint8_t *mask) {
     const calve_pq_node *leaf = view->leaf;
     size_t count = old->value_count;
     bool plain = !old->indices && !new->indices, indexed = old->indices &&new->indices;
-    if (indexed && view->new_entries == view->old_entries)
-        return compare_words(old->indices, new->indices, mask, count, 4);
-    if (plain && leaf->width == 4) return compare_words(old->items, new->items, mask, count, 4);
-    if (plain && leaf->width == 8) return compare_words(old->items, new->items, mask, count, 8);
+    if (indexed && view->new_entries == view->old_entries &&
+        calve_words_survive(old->indices, new->indices, mask, count, sizeof *old->indices))
+        return SIZE_MAX;
+    if (plain && (leaf->width == 4 || leaf->width == 8) &&
+        calve_words_survive(old->items, new->items, mask, count, leaf->width))
+        return SIZE_MAX;
+    if (plain && !leaf->width && old->decoder.encoding == CALVE_PQ_PLAIN &&
+        new->decoder.encoding == CALVE_PQ_PLAIN &&calve_plain_bytes_survive(
+                                     (const void *)old->items, (const void *)new->items, mask, count))
+        return SIZE_MAX;
     for (size_t i = 0, next = 0; i < count; next += mask[i++]) {
         if (!mask[i]) continue;
         if (indexed && old->indices[i] == new->indices[next] &&
@@ -147,7 +154,7 @@ static calve_status differs(const calve_viewing *view, const calve_pq_unfolded *
                             size_t level, calve_error *err) {
     uint64_t rows = 0;
     for (size_t i = 0; i <= level; i++) rows += !source->repetition || !source->repetition[i];
-    *view->faulty_row = first_row + rows;
+    view->witness->faulty_row = first_row + rows;
     return calve_error_set(err, CALVE_VERIFY_FAILED, "row %" PRIu64 " was not copied as it was",
                            first_row + rows - 1);
 }
@@ -158,14 +165,14 @@ static calve_status compare_pages(calve_viewing *view, const calve_pq_unfolded *
     size_t count = old->level_count;
     CALVE_TRY(calve_buf_resize(&view->mask, count, err));
     uint8_t *mask = view->mask.data;
-    if (!old->repetition) calve_bitset_to_mask(mask, view->keep, first_row, count);
+    if (!old->repetition) calve_bitset_to_mask(mask, &view->witness->keep, first_row, count);
     for (uint64_t i = 0, rows = 0; old->repetition && i < count; i++) {
         rows += old->repetition[i] == 0;
-        mask[i] = calve_bitset_get(view->keep, first_row + rows - 1);
+        mask[i] = calve_bitset_get(&view->witness->keep, first_row + rows - 1);
     }
     size_t kept = calve_mask_count(mask, count);
     if (kept != view->page.level_count) {
-        *view->faulty_row = first_row + 1;
+        view->witness->faulty_row = first_row + 1;
         return calve_error_set(err, CALVE_VERIFY_FAILED,
                                "the page from row %" PRIu64 " has %zu values, but should have %zu", first_row,
                                view->page.level_count, kept);
@@ -183,6 +190,16 @@ static calve_status compare_pages(calve_viewing *view, const calve_pq_unfolded *
     return differs(view, old, first_row, level, err);
 }
 
+static calve_status testify(calve_testimony *testimony, calve_sighting sighting, calve_error *err) {
+    CALVE_TRY(calve_extent_keep(&sighting.extent, &testimony->bounds, err));
+    CALVE_TRY(CALVE_VEC_RESERVE(&testimony->pages, 1, err));
+    calve_sighting *pages = testimony->pages.items;
+    size_t at = testimony->pages.count++;
+    for (; at && pages[at - 1].source_offset > sighting.source_offset; at--) pages[at] = pages[at - 1];
+    pages[at] = sighting;
+    return CALVE_OK;
+}
+
 calve_status calve_witness_page(calve_viewing *view, const calve_pq_unfolded *source, uint64_t first_row,
                                 calve_shown shown, calve_error *err) {
     calve_sighting sighting = {
@@ -192,6 +209,8 @@ calve_status calve_witness_page(calve_viewing *view, const calve_pq_unfolded *so
     sighting.rows = view->page.rows;
     CALVE_TRY(calve_extent_measure(&sighting.extent, &view->marks, view->leaf, &view->page, view->new_entries,
                                    err));
-    CALVE_TRY(calve_extent_keep(&sighting.extent, &view->testimony->bounds, err));
-    return CALVE_VEC_PUSH(&view->testimony->pages, sighting, err);
+    pthread_mutex_lock(&view->witness->lock);
+    calve_status st = testify(view->testimony, sighting, err);
+    pthread_mutex_unlock(&view->witness->lock);
+    return st;
 }

@@ -2,6 +2,8 @@
 #ifndef CALVE_FORMAT_PARQUET_WITNESS_H
 #define CALVE_FORMAT_PARQUET_WITNESS_H
 
+#include <pthread.h>
+
 #include "base/vec.h"
 #include "format/parquet/extent.h"
 #include "format/parquet/splice_check.h"
@@ -16,11 +18,11 @@ typedef struct calve_sighting {
     calve_extent extent;
 } calve_sighting;
 
-/* About one chunk of the source. One thread adds to it. */
+/* About one chunk of the source. */
 typedef struct calve_testimony {
-    CALVE_VEC(calve_sighting) pages;
-    calve_sighting dictionary; /* of size 0 if the source's was to be copied */
-    calve_bitset changed;      /* the indices that no longer mean what they did */
+    CALVE_VEC(calve_sighting) pages; /* in the source's order */
+    calve_sighting dictionary;       /* of size 0 if the source's was to be copied */
+    calve_bitset changed;            /* the indices that no longer mean what they did */
     calve_arena bounds;
 } calve_testimony;
 
@@ -30,12 +32,12 @@ struct calve_splice_witness {
     calve_testimony *chunks; /* by row group, then by leaf */
     size_t group_count, leaf_count;
     atomic_uint_fast64_t faulty_row; /* plus one */
+    pthread_mutex_t lock;            /* of each testimony's pages and bounds */
 };
 
 /* One thread's view of the chunk that it is splicing. */
 typedef struct calve_viewing {
-    const calve_bitset *keep;
-    atomic_uint_fast64_t *faulty_row;
+    calve_splice_witness *witness;
     const calve_pq_node *leaf;
     calve_testimony *testimony;
     const calve_pq_unfolded *old_entries, *new_entries;
@@ -57,6 +59,8 @@ void calve_witness_open_chunk(calve_viewing *view, calve_splice_witness *witness
 /* Before any page of the chunk. */
 CALVE_MUST_USE calve_status calve_witness_dictionary(calve_viewing *view, calve_shown shown,
                                                      calve_error *err);
+/* For a thread that takes some pages of the chunk that `leader` opened, once its dictionary is settled. */
+void calve_witness_join_chunk(calve_viewing *view, const calve_viewing *leader);
 /* `first_row` is the first in the file that starts in `source`. */
 CALVE_MUST_USE calve_status calve_witness_page(calve_viewing *view, const calve_pq_unfolded *source,
                                                uint64_t first_row, calve_shown shown, calve_error *err);
