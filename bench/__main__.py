@@ -13,6 +13,7 @@ from pathlib import Path
 from bench import chart, tables
 from bench.check import check
 from bench.engines import ENGINES, UNSEEN, Engine, calve_command
+from bench.floors import Floors
 from bench.report import Measurement, markdown
 from bench.tables import Fork
 from bench.workloads import WORKLOADS, Workload
@@ -102,6 +103,10 @@ def main() -> int:
         return 0
 
     results = measure_all(workloads, options.engines, options.runs)
+    if "calve" in options.engines:
+        floors = Floors(options.runs)
+        for workload, found in results.items():
+            found["calve"].floor = floors.seconds(workload, found["calve"].new_bytes)
     spark_bytes = json.loads(SPARK_BYTES.read_text()) if SPARK_BYTES.exists() else {}
     for workload, found in results.items():
         if "spark" in found and found["spark"].new_bytes:

@@ -10,6 +10,7 @@ class Measurement:
     seconds: list[float] = field(default_factory=list)
     peak_bytes: int | None = None
     new_bytes: int | None = None
+    floor: float | None = None
     failure: str | None = None
 
     @property
@@ -38,20 +39,31 @@ def _row(
         "-" if name not in results else "FAILED" if results[name].failure else f"{results[name].best:.3f}"
         for name in engines
     ]
-    peak = size = "-"
+    floor = peak = size = "-"
     if (calve := results.get("calve")) and not calve.failure:
+        if calve.floor:
+            floor = f"{calve.floor:.3f}"
         if calve.peak_bytes:
             peak = f"{calve.peak_bytes / 1e6:.0f}"
         if calve.new_bytes and spark_bytes:
             ratio = calve.new_bytes / spark_bytes
             size = f"{ratio:.3f}: {_verdict(ratio <= SIZE_LIMIT)}"
-    return [workload.name, *times, peak, size, _speed(workload, results)]
+    return [workload.name, *times, floor, peak, size, _speed(workload, results)]
 
 
 def markdown(
     results: dict[Workload, dict[str, Measurement]], engines: list[str], spark_bytes: dict[str, int]
 ) -> str:
-    rows = [["workload", *(f"{name} (s)" for name in engines), "peak (MB)", "size / Spark's", "speed"]]
+    rows = [
+        [
+            "workload",
+            *(f"{name} (s)" for name in engines),
+            "floor (s)",
+            "peak (MB)",
+            "size / Spark's",
+            "speed",
+        ]
+    ]
     rows += [_row(each, engines, found, spark_bytes.get(each.name)) for each, found in results.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])

@@ -168,8 +168,10 @@ static calve_status pack_bits(const void **out, const uint8_t *mask, size_t coun
 static calve_status move_buffer(const void **out, calve_buf *buf, calve_error *err) {
     void *data = buf->capacity / 2 > buf->size + 1024 ? calve_realloc(buf->data, buf->size) : buf->data;
     CALVE_TRY(calve_allocated(*out = data, err));
+    /* The next batch will be much like this one. An empty column still has one offset. */
+    size_t expected = buf->size + buf->size / 32 + sizeof(int32_t);
     *buf = (calve_buf){0};
-    return calve_buf_reserve(buf, sizeof(int32_t), err); /* an empty column still has one offset */
+    return calve_buf_reserve(buf, expected, err);
 }
 
 /* `excused` is how many NULLs a required field has only because its parent is NULL. Arrow's writers refuse

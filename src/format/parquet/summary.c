@@ -1,6 +1,8 @@
 /* summary.c: minima and maxima in each physical type's order, and their stored forms. */
 #include "format/parquet/summary.h"
 
+#include "base/cpu.h"
+#include "column/append.h"
 #include "column/scalar.h"
 
 /* An integer whose order is the value's. For floats that is IEEE 754's total order. */
@@ -38,9 +40,8 @@ int calve_pqw_compare(const calve_pqw_leaf *leaf, calve_bytes a, calve_bytes b) 
 }
 
 /* Inlined for each size and kind. New extremes are rare or regular, so the branches predict well. */
-static inline __attribute__((always_inline)) void summarise_numbers(calve_pqw_summary *summary,
-                                                                    const uint8_t *items, size_t count,
-                                                                    size_t size, bool floating) {
+CALVE_SPECIALISED void summarise_numbers(calve_pqw_summary *summary, const uint8_t *items, size_t count,
+                                         size_t size, bool floating) {
     const uint8_t *min = NULL, *max = NULL;
     int64_t low = INT64_MAX, high = INT64_MIN, nans = 0;
     for (const uint8_t *item = items, *end = items + count * size; item < end; item += size) {
@@ -56,6 +57,44 @@ static inline __attribute__((always_inline)) void summarise_numbers(calve_pqw_su
     summary->min = (calve_bytes){min, size};
     summary->max = (calve_bytes){max, size};
 }
+
+enum { BLOCK = 256 };
+
+static const uint8_t *find_integer(const uint8_t *from, int64_t value, size_t size) {
+    while (ordinal(from, size, false) != value) from += size;
+    return from;
+}
+
+/* A loop that does not ask where the extremes are becomes vector code. Two blocks are then searched for them.
+ */
+CALVE_SPECIALISED void summarise_blocks(calve_pqw_summary *summary, const uint8_t *items, size_t count,
+                                        size_t size) {
+    const uint8_t *lowest = items, *highest = items;
+    int64_t low = INT64_MAX, high = INT64_MIN;
+    for (size_t done = 0; done < count; done += BLOCK) {
+        const uint8_t *block = items + done * size;
+        int64_t below = low, above = high;
+        for (size_t i = 0, step = CALVE_MIN(count - done, BLOCK); i < step; i++) {
+            int64_t value = ordinal(block + i * size, size, false);
+            below = CALVE_MIN(below, value);
+            above = CALVE_MAX(above, value);
+        }
+        if (below < low) low = below, lowest = block;
+        if (above > high) high = above, highest = block;
+    }
+    summary->min = (calve_bytes){find_integer(lowest, low, size), size};
+    summary->max = (calve_bytes){find_integer(highest, high, size), size};
+}
+
+#ifdef CALVE_X86
+CALVE_AVX2 static void summarise_avx2(calve_pqw_summary *summary, const uint8_t *items, size_t count,
+                                      size_t size) {
+    if (size == 4)
+        summarise_blocks(summary, items, count, 4);
+    else
+        summarise_blocks(summary, items, count, 8);
+}
+#endif
 
 static void summarise_bytes(calve_pqw_summary *summary, const calve_pqw_leaf *leaf, const void *items,
                             size_t count) {
@@ -81,6 +120,13 @@ void calve_pqw_summarise(calve_pqw_summary *summary, const calve_pqw_leaf *leaf,
                          size_t count) {
     *summary = (calve_pqw_summary){.levels = summary->levels, .nulls = summary->nulls};
     if (!count) return;
+#ifdef CALVE_X86
+    if ((leaf->physical == CALVE_PQ_INT32 || leaf->physical == CALVE_PQ_INT64) &&
+        calve_cpu() & CALVE_CPU_AVX2) {
+        summarise_avx2(summary, items, count, leaf->item_size);
+        return;
+    }
+#endif
     switch (leaf->physical) {
     case CALVE_PQ_BOOLEAN: summarise_numbers(summary, items, count, 1, false); break;
     case CALVE_PQ_INT32: summarise_numbers(summary, items, count, 4, false); break;
