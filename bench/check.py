@@ -8,12 +8,13 @@ import hashlib
 import json
 from dataclasses import asdict
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from bench.manifests import DATA, KEYS, POSITIONS, LiveFile
+from bench.manifests import DATA, KEYS, POSITIONS, LiveFile, live_files
 from bench.tables import BUILT, GENERATED_ROWS, MERGE_SOURCE, Fork
 from bench.workloads import KEY, LIVE_ROWS, SAME_KEY, SUMS, Workload
 from peers.native import quoted
@@ -38,6 +39,22 @@ def check(workload: Workload, fork: Fork, answer: Any) -> None:
             raise WrongResult(f"wrong result: the count and sum are {found}, and should be {expected}")
 
 
+def expect_rows(found: Path | pa.Table, query: str) -> None:
+    """`found`, an Arrow table or a table's metadata file, has the rows that `query` gives."""
+    with duckdb.connect() as db:
+        if isinstance(found, Path):
+            rows = _live_rows(db, list(live_files(found)))
+        else:
+            db.register("scanned", found)
+            rows = "FROM scanned"
+        actual, expected = (
+            _ask(db, _fingerprint(db, rows, query)),
+            _recall(db, _fingerprint(db, query, query)),
+        )
+        if actual != expected:
+            raise WrongResult(f"wrong result: the count and sum are {actual}, and should be {expected}")
+
+
 def _check_method(workload: Workload, fork: Fork) -> None:
     """The right rows are not enough: masking them is no rewrite, and doing nothing is no compaction."""
     added = fork.new_files()
@@ -52,8 +69,8 @@ def _ask(db: duckdb.DuckDBPyConnection, query: str) -> list[str]:
     return [str(value) for value in db.execute(query).fetchall()[0]]
 
 
-def _fingerprint(db: duckdb.DuckDBPyConnection, rows: str) -> str:
-    columns = db.execute(f"DESCRIBE FROM {GENERATED_ROWS}").fetchall()
+def _fingerprint(db: duckdb.DuckDBPyConnection, rows: str, like: str = f"FROM {GENERATED_ROWS}") -> str:
+    columns = db.execute(f"DESCRIBE {like}").fetchall()
     return f"SELECT count(*), sum(hash({', '.join(f'{c[0]}::{c[1]}' for c in columns)})) FROM ({rows})"
 
 
@@ -68,6 +85,11 @@ def _expected(db: duckdb.DuckDBPyConnection, workload: Workload) -> list[str]:
     query = (
         f"SELECT {SUMS} {live} AND {workload.where}" if workload.action == "sum" else _fingerprint(db, rows)
     )
+    return _recall(db, query)
+
+
+def _recall(db: duckdb.DuckDBPyConnection, query: str) -> list[str]:
+    """For queries of generated files, which never change."""
     cached = BUILT / f"expected-{hashlib.sha256((duckdb.__version__ + query).encode()).hexdigest()[:16]}.json"
     if not cached.exists():
         cached.write_text(json.dumps(_ask(db, query)))
@@ -79,7 +101,9 @@ def _live_rows(db: duckdb.DuckDBPyConnection, files: list[LiveFile]) -> str:
 
     def rows_of(content: int) -> str | None:
         paths = ", ".join(quoted(file.local) for file in files if file.content == content)
-        parquet = f"read_parquet([{paths}], filename = true, file_row_number = true)"
+        parquet = (
+            f"read_parquet([{paths}], filename = true, file_row_number = true, hive_partitioning = false)"
+        )
         return f"(FROM {parquet} JOIN files ON filename = local)" if paths else None
 
     rows = f"FROM {rows_of(DATA)} d"

@@ -1,12 +1,17 @@
 """How each engine does a workload. Peers run in a warm process; Calve's command starts afresh."""
 
 import importlib
+import logging
+import os
 import sys
 import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import duckdb
 import polars
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,6 +24,10 @@ from peers.bridge import Bridge
 from peers.rest_catalog import rest_catalog
 
 UNSEEN = object()  # the answer of a scan that keeps no rows
+
+# Without its own planner, Polars would fall back on PyIceberg's, which is slower.
+os.environ["POLARS_ICEBERG_PLANNER"] = "plugin"
+logging.getLogger("pyiceberg").setLevel(logging.ERROR)
 
 
 @dataclass
@@ -60,16 +69,49 @@ def calve_command(workload: Workload, fork: Fork) -> list[str]:
     ]
 
 
+def calve_package() -> ModuleType:
+    if (package := str(places.ROOT / "python")) not in sys.path:
+        sys.path.insert(0, package)
+    return importlib.import_module("calve")
+
+
+def calve_rows(warehouse: Path, query: str) -> pa.Table:
+    return pa.table(calve_package().connect(str(warehouse)).sql(query))
+
+
+def duckdb_on(warehouse: Path, stack: ExitStack) -> duckdb.DuckDBPyConnection:
+    """The warehouse's tables are `ice.namespace.name`."""
+    engine = native.DuckDB(warehouse)
+    engine.attach(stack.enter_context(rest_catalog(warehouse)))
+    return engine.connection
+
+
+def duckdb_create(connection: duckdb.DuckDBPyConnection, warehouse: Path, name: str, rows: str) -> None:
+    for part in ("data", "metadata"):  # DuckDB makes no local folders
+        warehouse.joinpath(*name.split("."), part).mkdir(parents=True, exist_ok=True)
+    connection.execute(f"CREATE TABLE ice.{name} AS FROM {rows}")
+
+
+def polars_on(warehouse: Path) -> polars.SQLContext[polars.DataFrame]:
+    catalog = native.PyIceberg(warehouse).catalog
+    return polars.SQLContext(eager=True).register_catalog("ice", catalog, default=True)
+
+
+def without_stars(statement: str) -> str:
+    """Polars' MERGE needs the columns spelt out."""
+    names = list(polars.read_parquet_schema(MERGE_SOURCE))
+    statement = statement.replace("SET *", "SET " + ", ".join(f"{name} = s.{name}" for name in names))
+    return statement.replace("INSERT *", f"INSERT VALUES ({', '.join(f's.{name}' for name in names)})")
+
+
 class Calve(Engine):
     def run(self, workload: Workload) -> Run:
         return self.scan(workload) if workload.action == "scan" else self.command(workload)
 
     def scan(self, workload: Workload) -> Run:
-        if (package := str(places.ROOT / "python")) not in sys.path:
-            sys.path.insert(0, package)
-        calve = importlib.import_module("calve")
+        calve_package()
         started = time.perf_counter()
-        table = pa.table(calve.connect(str(self.fork.warehouse)).sql(workload.sql(TABLE, "")))
+        table = calve_rows(self.fork.warehouse, workload.sql(TABLE, ""))
         return Run(time.perf_counter() - started, table)
 
     def command(self, workload: Workload) -> Run:
@@ -112,7 +154,13 @@ class PyIceberg(Engine):
 
 
 class Polars(PyIceberg):
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        super().__init__(fork, stack)
+        self.context = polars_on(fork.warehouse).register("source", polars.scan_parquet(MERGE_SOURCE))
+
     def perform(self, workload: Workload) -> Any:
+        if workload.writes:
+            return self.context.execute(without_stars(workload.sql(TABLE, "source")))
         frame = polars.scan_iceberg(self.catalog.load_table(TABLE))
         if workload.action == "scan":
             return frame.collect().to_arrow(compat_level=polars.CompatLevel.newest())
@@ -123,15 +171,14 @@ class Polars(PyIceberg):
 class DuckDB(Engine):
     def __init__(self, fork: Fork, stack: ExitStack) -> None:
         self.fork = fork
-        self.duckdb = native.DuckDB(fork.warehouse)
-        self.duckdb.attach(stack.enter_context(rest_catalog(fork.warehouse)))
+        self.connection = duckdb_on(fork.warehouse, stack)
 
     def perform(self, workload: Workload) -> Any:
         # Reads go straight to the metadata file, which spares DuckDB the REST calls.
         table = (
             f"ice.{TABLE}" if workload.writes else f"iceberg_scan({native.quoted(self.fork.metadata_file())})"
         )
-        result = self.duckdb.connection.execute(workload.sql(table, native.quoted(MERGE_SOURCE)))
+        result = self.connection.execute(workload.sql(table, native.quoted(MERGE_SOURCE)))
         return result.to_arrow_table() if workload.action == "scan" else result.fetchall()[0]
 
 

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -40,6 +41,18 @@ def ensure_built() -> None:
             with closing(Bridge(tuned=True)) as bridge:
                 _write_tables(Spark(bridge, ORIGINALS))
             (BUILT / "complete").touch()
+
+
+def kept(name: str, build: Callable[[Path], None]) -> Path:
+    """A folder of the cache, which `build` fills the first time. The name must change with the recipe."""
+    folder = CACHE / name
+    if not (folder / "complete").exists():
+        print(f"Building {folder}, once.", file=sys.stderr)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        build(folder)
+        (folder / "complete").touch()
+    return folder
 
 
 def _generate() -> None:

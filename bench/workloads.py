@@ -54,7 +54,8 @@ POINT, SPARSE, SCATTER, SMALL = (
     "l_quantity < 24",
 )
 SPARK = ("spark",)
-REWRITERS = ("spark", "pyiceberg")
+REWRITERS = ("spark", "pyiceberg", "polars")
+UPDATERS = ("spark", "polars")
 MASKERS = ("spark", "duckdb")
 READERS = ("spark", "pyiceberg", "duckdb", "polars")
 
@@ -65,9 +66,9 @@ WORKLOADS = [
     Workload("scatter-clean", "clean", "delete", SCATTER, REWRITERS, 2.5, "pyiceberg"),
     Workload("point", "mixed", "delete", POINT, SPARK, 18, "spark"),
     Workload("scatter", "mixed", "delete", SCATTER, SPARK, 7, "spark"),
-    Workload("update", "clean", "update", SCATTER, SPARK, 40, "spark"),
+    Workload("update", "clean", "update", SCATTER, UPDATERS, 40, "spark"),
     Workload("mor-delete", "clean", "delete", SCATTER, MASKERS, 1.5, "duckdb", "merge-on-read"),
-    Workload("merge-cow", "clean", "merge", "", SPARK, 8, "spark"),
+    Workload("merge-cow", "clean", "merge", "", UPDATERS, 8, "spark"),
     Workload("merge-mor", "clean", "merge", "", MASKERS, 2, "duckdb", "merge-on-read"),
     Workload("scan", "clean", "scan", "", READERS, 1.1, "polars"),
     Workload("sum", "clean", "sum", SMALL, READERS, 1.5, FASTEST),
