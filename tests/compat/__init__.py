@@ -1,0 +1,1 @@
+"""What later releases must keep working. README.md explains."""
