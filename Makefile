@@ -12,7 +12,7 @@
 #   make simulate   crashes and races for DURATION seconds, from the seed where the last run stopped up to SEEDS
 #   make fuzz       libFuzzer on each parser, or on those in TARGETS, until each has had DURATION
 #                   seconds of CPU in all; the corpus and the count are kept in build-fuzz/
-#   make coverage   the share of src/ that the tests without a JVM run
+#   make coverage   the share of src/ that the tests of `make test` and `make servers` run
 #   make interop    both directions with Java Iceberg, Spark, PyIceberg and DuckDB
 #   make packaging  the installed library, the .deb and the Python wheel, each used from outside the checkout
 #   make servers    S3, REST and PostgreSQL, against real servers on loopback
@@ -34,6 +34,8 @@ WERROR ?= $(if $(filter true,$(CI)),ON,OFF)
 
 PYTHON := $(CALVE_PEERS)/python/bin/python
 NO_JVM_TESTS := $(wildcard tests/sql tests/sim tests/cli tests/formats tests/fuzz tests/scripts)
+# These load build/libcalve.so, which cannot be a sanitized one.
+LIBRARY_TESTS := tests/python tests/compat tests/manual
 
 # $(call configure,FOLDER,OPTIONS). The tools are looked up as it runs, since deps may just have installed
 # them, and a folder keeps the generator that it was made with.
@@ -43,6 +45,7 @@ configure = cmake -S . -B $(1) --log-level=WARNING -DCALVE_WERROR=$(WERROR) $(2)
 RELEASE := -DCMAKE_BUILD_TYPE=Release -DCALVE_SANITIZE=
 QUICK := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1"
 FUZZ_SANITIZERS := address,undefined,fuzzer-no-link
+COUNTING := -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="--coverage -fprofile-update=atomic"
 SANITIZED := -DCMAKE_BUILD_TYPE=Debug -DCALVE_SANITIZE=address,undefined
 
 # $(call run_tests,FOLDER,OPTIONS)
@@ -84,7 +87,7 @@ demo-spark: deps peers all
 test: deps python
 	@$(call configure,build,$(RELEASE) -DCALVE_TESTS=ON)
 	$(call run_tests,build)
-	$(PYTHON) -m pytest tests/python
+	$(PYTHON) -m pytest $(LIBRARY_TESTS)
 
 sanitize: deps python
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
@@ -115,12 +118,18 @@ fuzz: deps python all
 	cmake --build build-fuzz --parallel $(JOBS) --target fuzzer
 	PYTHONPATH=tests $(PYTHON) -m fuzz --seconds $(DURATION) build-fuzz/tests/fuzz/fuzzer $(TARGETS)
 
-coverage: deps python
+# A copy of the Python package finds the counting library where a wheel would have its own.
+coverage: deps python all
 	@scripts/deps.sh coverage
-	@$(call configure,build-coverage,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=--coverage -DCALVE_TESTS=ON)
+	@scripts/peers.sh servers
+	@$(call configure,build-coverage,$(COUNTING) -DCALVE_TESTS=ON)
 	find build-coverage -name '*.gcda' -delete
 	$(call run_tests,build-coverage)
-	gcovr --root . --filter src/ --print-summary --output build-coverage/lines.txt build-coverage
+	rm -rf build-coverage/package && cp -r python build-coverage/package
+	ln -s ../.. build-coverage/package/calve/_lib
+	CALVE_BIN=$(CURDIR)/build-coverage/calve $(PYTHON) -m pytest tests/python tests/servers \
+		--ignore tests/servers/test_spark_lake.py -o pythonpath='tests build-coverage/package'
+	gcovr --root . --filter src/ --print-summary --output build-coverage/lines.txt build-coverage/CMakeFiles
 
 interop: deps peers
 	@scripts/peers.sh servers
