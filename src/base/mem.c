@@ -6,12 +6,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/fault.h"
 
 typedef struct {
     _Alignas(16) size_t size;
+    calve_slab *slab; /* that it was taken from, or NULL */
 } prefix;
+
+struct calve_slab {
+    atomic_size_t holders;
+    size_t size, taken;
+    prefix blocks[];
+};
+
+enum { HUGE_PAGE = 2 << 20 };
 
 static atomic_size_t used, limit = SIZE_MAX;
 
@@ -26,12 +36,23 @@ static bool claim(size_t size) {
     return false;
 }
 
+/* Faulting in small pages, and missing them in the TLB, costs as much as decoding what goes in them. */
+static void prefer_huge_pages(uint8_t *block, size_t size) {
+#ifdef MADV_HUGEPAGE
+    size_t before = (0 - (uintptr_t)block) % HUGE_PAGE;
+    if (size >= 2 * HUGE_PAGE)
+        madvise(block + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+    (void)block, (void)size;
+#endif
+}
+
 static void *adopt(prefix *block, size_t size, size_t claimed) {
     if (!block) {
         release(claimed);
         return NULL;
     }
-    block->size = size;
+    *block = (prefix){size};
     return block + 1;
 }
 
@@ -45,9 +66,18 @@ void *calve_calloc(size_t count, size_t size) {
     return adopt(calloc(1, sizeof(prefix) + total), total, total);
 }
 
+static void *move_out(void *block, size_t size) {
+    void *moved = calve_malloc(size);
+    if (!moved) return NULL;
+    memcpy(moved, block, CALVE_MIN(size, ((prefix *)block - 1)->size));
+    calve_free(block);
+    return moved;
+}
+
 void *calve_realloc(void *block, size_t size) {
     if (!block) return calve_malloc(size);
     prefix *old = (prefix *)block - 1;
+    if (old->slab) return move_out(block, size);
     size_t before = old->size, growth = size > before ? size - before : 0;
     if (!claim(growth)) return NULL;
     void *moved = adopt(realloc(old, sizeof(prefix) + size), size, growth);
@@ -58,8 +88,34 @@ void *calve_realloc(void *block, size_t size) {
 void calve_free(void *block) {
     if (!block) return;
     prefix *start = (prefix *)block - 1;
+    if (start->slab) {
+        calve_slab_close(start->slab);
+        return;
+    }
     release(start->size);
     free(start);
+}
+
+calve_slab *calve_slab_new(size_t size) {
+    calve_slab *slab = calve_malloc(sizeof *slab + size);
+    if (!slab) return NULL;
+    prefer_huge_pages((uint8_t *)slab, size);
+    *slab = (calve_slab){1, size / sizeof(prefix)};
+    return slab;
+}
+
+void *calve_slab_take(calve_slab *slab, size_t size) {
+    size_t units = size / sizeof(prefix) + 2;
+    if (!slab || units > slab->size - slab->taken) return calve_malloc(size);
+    prefix *block = &slab->blocks[slab->taken];
+    *block = (prefix){size, slab};
+    slab->taken += units;
+    slab->holders++;
+    return block + 1;
+}
+
+void calve_slab_close(calve_slab *slab) {
+    if (slab && --slab->holders == 0) calve_free(slab);
 }
 
 char *calve_strdup(const char *text) {

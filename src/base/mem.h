@@ -13,6 +13,15 @@ CALVE_MUST_USE char *calve_strdup(const char *text);
 CALVE_MUST_USE CALVE_PRINTF(1, 2) char *calve_format(const char *format, ...);
 void calve_free(void *block);
 
+/* Room for several blocks that will live equally long, in one allocation that is large enough for huge pages.
+ * Its blocks are freed or resized like any other, and its memory goes back with the last of them. */
+typedef struct calve_slab calve_slab;
+CALVE_MUST_USE calve_slab *calve_slab_new(size_t size);
+/* Falls back on calve_malloc() if the slab is NULL or full. For one thread. */
+CALVE_MUST_USE void *calve_slab_take(calve_slab *slab, size_t size);
+/* No more will be taken. */
+void calve_slab_close(calve_slab *slab);
+
 /* `count` zeroed values. */
 #define CALVE_NEW(type, count) ((type *)calve_calloc(count, sizeof(type)))
 

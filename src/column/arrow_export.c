@@ -9,6 +9,8 @@
 #include "column/arrow.h"
 #include "column/text.h"
 
+enum { SLAB_BYTES = 4 << 20 }; /* from this size, the buffers of a batch are allocated together */
+
 static void release_schema(struct ArrowSchema *schema) {
     for (int64_t i = 0; i < schema->n_children; i++)
         if (schema->children[i]->release) schema->children[i]->release(schema->children[i]);
@@ -164,20 +166,25 @@ static calve_status pack_bits(const void **out, const uint8_t *mask, size_t coun
     return CALVE_OK;
 }
 
+static size_t with_margin(size_t size) {
+    return size + size / 32 + sizeof(int32_t);
+}
+
 /* The consumer may keep the buffer for long, so one that is mostly empty gives the rest back first. */
-static calve_status move_buffer(const void **out, calve_buf *buf, calve_error *err) {
+static calve_status move_buffer(const void **out, calve_buf *buf, calve_slab *slab, calve_error *err) {
     void *data = buf->capacity / 2 > buf->size + 1024 ? calve_realloc(buf->data, buf->size) : buf->data;
     CALVE_TRY(calve_allocated(*out = data, err));
     /* The next batch will be much like this one. An empty column still has one offset. */
-    size_t expected = buf->size + buf->size / 32 + sizeof(int32_t);
-    *buf = (calve_buf){0};
-    return calve_buf_reserve(buf, expected, err);
+    size_t expected = with_margin(buf->size);
+    *buf = (calve_buf){.data = calve_slab_take(slab, expected + CALVE_BUF_SLACK)};
+    if (buf->data) buf->capacity = expected;
+    return calve_allocated(buf->data, err);
 }
 
 /* `excused` is how many NULLs a required field has only because its parent is NULL. Arrow's writers refuse
  * those, so they go out as the zeros that lie under them. */
 static calve_status export_array(struct ArrowArray *out, calve_column *column, size_t excused,
-                                 calve_error *err) {
+                                 calve_slab *slab, calve_error *err) {
     const calve_type *type = column->type;
     size_t nulls = calve_column_null_count(column);
     CALVE_TRY(new_array(out, column->length, type->kind == CALVE_MAP ? 1 : column->child_count, err));
@@ -191,25 +198,28 @@ static calve_status export_array(struct ArrowArray *out, calve_column *column, s
         CALVE_TRY(pack_bits(&out->buffers[0], column->valid.data, column->length, err));
     }
     if (calve_type_has_offsets(type))
-        CALVE_TRY(move_buffer(&out->buffers[out->n_buffers++], &column->offsets, err));
+        CALVE_TRY(move_buffer(&out->buffers[out->n_buffers++], &column->offsets, slab, err));
     if (type->kind == CALVE_BOOLEAN)
         return pack_bits(&out->buffers[out->n_buffers++], column->values.data, column->length, err);
     if (!calve_type_is_nested(type))
-        return move_buffer(&out->buffers[out->n_buffers++], &column->values, err);
+        return move_buffer(&out->buffers[out->n_buffers++], &column->values, slab, err);
     if (type->kind == CALVE_MAP) {
         out = out->children[0];
         CALVE_TRY(new_array(out, column->children[0].length, 2, err));
     }
     for (size_t i = 0; i < column->child_count; i++) {
         bool inherits = type->fields[i].required && !calve_type_is_repeated(type);
-        CALVE_TRY(export_array(out->children[i], &column->children[i], inherits ? nulls : 0, err));
+        CALVE_TRY(export_array(out->children[i], &column->children[i], inherits ? nulls : 0, slab, err));
     }
     return CALVE_OK;
 }
 
 calve_status calve_arrow_export_batch(struct ArrowArray *out, calve_column *batch, calve_error *err) {
     *out = (struct ArrowArray){0};
-    calve_status st = export_array(out, batch, 0, err);
+    size_t size = calve_column_size(batch);
+    calve_slab *slab = size >= SLAB_BYTES ? calve_slab_new(with_margin(with_margin(size))) : NULL;
+    calve_status st = export_array(out, batch, 0, slab, err);
+    calve_slab_close(slab);
     calve_column_clear(batch);
     if (st != CALVE_OK && out->release) out->release(out);
     return st;

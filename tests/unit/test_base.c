@@ -96,6 +96,26 @@ TEST(a_bitset_agrees_with_an_array_at_every_alignment) {
     }
 }
 
+TEST(a_slab_goes_back_with_the_last_of_its_blocks) {
+    enum { BLOCKS = 5, SIZE = 1001 };
+    size_t before = calve_mem_used();
+    calve_slab *slab = calve_slab_new(4 * SIZE);
+    uint8_t *blocks[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++) {
+        blocks[i] = memset(calve_slab_take(slab, SIZE), i, SIZE);
+        assert_int_equal((uintptr_t)blocks[i] % 16, 0);
+    }
+    calve_slab_close(slab);
+    blocks[1] = calve_realloc(blocks[1], 3 * SIZE);
+    memset(blocks[1] + SIZE, 0xFF, 2 * SIZE);
+    for (int i = BLOCKS - 1; i >= 0; i--) {
+        assert_true(calve_mem_used() >= before + 4 * SIZE);
+        for (size_t k = 0; k < SIZE; k++) assert_int_equal(blocks[i][k], i);
+        calve_free(blocks[i]);
+    }
+    assert_int_equal(calve_mem_used(), before);
+}
+
 TEST(bitsets_combine_as_sets) {
     calve_bitset a = {0}, b = {0}, c = {0};
     CHECK_OK(calve_bitset_init(&a, 130, false, &test_error));
@@ -209,6 +229,7 @@ int main(void) {
         cmocka_unit_test(nested_loops_run_each_task_once_and_never_share_a_slot),
         cmocka_unit_test(a_loop_reports_its_lowest_failure_and_starts_no_more),
         cmocka_unit_test(a_bitset_agrees_with_an_array_at_every_alignment),
+        cmocka_unit_test(a_slab_goes_back_with_the_last_of_its_blocks),
         cmocka_unit_test(bitsets_combine_as_sets),
         cmocka_unit_test(a_map_keeps_its_entries_in_order_as_it_grows),
         cmocka_unit_test(an_arena_releases_what_it_owns_newest_first_and_gives_all_memory_back),
