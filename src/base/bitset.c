@@ -104,6 +104,13 @@ void calve_bitset_to_mask(uint8_t *mask, const calve_bitset *set, uint64_t first
     const uint8_t *bytes = (const uint8_t *)set->words;
     size_t i = 0;
     for (; i < count && (first + i) % 8; i++) mask[i] = calve_bitset_get(set, first + i);
+    for (; i + 64 <= count; i += 64) {
+        uint64_t word = calve_load_le64(bytes + (first + i) / 8);
+        if (word == 0 || word == ~(uint64_t)0)
+            memset(mask + i, word != 0, 64);
+        else
+            for (size_t j = 0; j < 64; j += 8) calve_store_le64(mask + i + j, spread((uint8_t)(word >> j)));
+    }
     for (; i + 8 <= count; i += 8) calve_store_le64(mask + i, spread(bytes[(first + i) / 8]));
     for (; i < count; i++) mask[i] = calve_bitset_get(set, first + i);
 }

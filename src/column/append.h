@@ -24,6 +24,12 @@ CALVE_MUST_USE static inline int32_t *calve_column_claim_offsets(calve_column *c
 CALVE_MUST_USE uint8_t *calve_column_open_validity(calve_column *column, size_t count, calve_error *err);
 void calve_column_close_validity(calve_column *column, size_t count);
 
+/* Packs together the values that `mask` keeps. `width` is 1, 4, 8 or 16. `to` is either `from`, or a place in
+ * a buffer, since up to one vector is written past the last value. */
+void calve_squeeze(void *to, const void *from, const uint8_t *mask, size_t count, size_t width);
+/* Whether that suits the width, and beats taking the `kept` values by their positions. */
+bool calve_squeezing_pays(size_t kept, size_t count, size_t width);
+
 /* Copies between two buffers. It uses their slack to move a short value without a call. */
 static inline void calve_copy_with_slack(uint8_t *to, const uint8_t *from, size_t size) {
     if (size <= 32)

@@ -22,11 +22,10 @@ typedef struct {
     uint32_t *positions; /* made at the first need */
 } selection;
 
-/* Compaction writes up to one vector past the last value that it keeps. */
 CALVE_SPECIALISED void compact_portable(uint8_t *to, const uint8_t *from, const uint8_t *mask, size_t count,
                                         size_t width) {
     for (size_t i = 0; i < count; i++) {
-        memcpy(to, from + i * width, width);
+        memmove(to, from + i * width, width);
         to += mask[i] * width;
     }
 }
@@ -61,28 +60,29 @@ CALVE_AVX2 static void compact_avx2(uint8_t *to, const uint8_t *from, const uint
 }
 #endif
 
-static bool can_compact(size_t width) {
-    return width == 1 || width == 4 || width == 8 || width == 16;
+bool calve_squeezing_pays(size_t kept, size_t count, size_t width) {
+    return (width == 1 || width == 4 || width == 8 || width == 16) && kept * SPARSE > count;
 }
 
-static void select_values(uint8_t *to, const uint8_t *from, const selection *s, size_t width) {
-    if (s->runs) {
-        for (const calve_span *run = s->runs; run < s->runs + s->run_count; to += run++->count * width)
-            memcpy(to, from + run->first * width, run->count * width);
-        return;
-    }
+void calve_squeeze(void *to, const void *from, const uint8_t *mask, size_t count, size_t width) {
 #ifdef CALVE_X86
     if (width <= 8 && calve_cpu() & CALVE_CPU_AVX2) {
-        compact_avx2(to, from, s->mask, s->length, width);
+        compact_avx2(to, from, mask, count, width);
         return;
     }
 #endif
     switch (width) {
-    case 1: compact_portable(to, from, s->mask, s->length, 1); break;
-    case 4: compact_portable(to, from, s->mask, s->length, 4); break;
-    case 8: compact_portable(to, from, s->mask, s->length, 8); break;
-    default: compact_portable(to, from, s->mask, s->length, 16);
+    case 1: compact_portable(to, from, mask, count, 1); break;
+    case 4: compact_portable(to, from, mask, count, 4); break;
+    case 8: compact_portable(to, from, mask, count, 8); break;
+    default: compact_portable(to, from, mask, count, 16);
     }
+}
+
+static void select_values(uint8_t *to, const uint8_t *from, const selection *s, size_t width) {
+    if (!s->runs) calve_squeeze(to, from, s->mask, s->length, width);
+    for (size_t i = 0; i < s->run_count; to += s->runs[i++].count * width)
+        memcpy(to, from + s->runs[i].first * width, s->runs[i].count * width);
 }
 
 static calve_status select_validity(calve_column *column, const calve_column *from, const selection *s,
@@ -124,7 +124,7 @@ static calve_status select_rows(calve_column *column, const calve_column *from, 
         return select_validity(column, from, s, err);
     }
     size_t width = calve_type_width(column->type);
-    if (s->runs ? width > 0 : can_compact(width) && s->kept * SPARSE > s->length) {
+    if (s->runs ? width > 0 : calve_squeezing_pays(s->kept, s->length, width)) {
         uint8_t *to = calve_buf_claim(&column->values, s->kept * width, err);
         if (!to) return CALVE_NO_MEMORY;
         select_values(to, from->values.data, s, width);

@@ -154,7 +154,7 @@ static calve_status filter_indices(uint8_t *mask, calve_row_filter *f, stage *s,
     CALVE_TRY(calve_buf_resize(&f->indices, count * sizeof(uint32_t), err));
     uint32_t *indices = (uint32_t *)(void *)f->indices.data;
     calve_status st = f->datafile->ops->read_indices(indices, s->reader, first, count, err);
-    if (st == CALVE_OK) calve_mask_by_index(mask, s->verdicts.data, indices, count);
+    if (st == CALVE_OK) calve_mask_by_index(mask, &s->verdicts, indices, count);
     return calve_datafile_blame(st, f->datafile->file, err);
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     calve_column *small; /* the rows of the files from `next_file - small_count` on */
     size_t small_capacity, small_count, small_given;
 
+    size_t whole_files; /* each of the rest is cut into `pieces` */
     unsigned pieces;
     calve_batch_fn consume;
     void *consumer;
@@ -64,7 +65,9 @@ static calve_status feed_piece(void *context, size_t index, unsigned slot, calve
     cursor c = {0};
     calve_column *batch;
     calve_status st;
-    CALVE_CHECK(open_cursor(&c, s, index / s->pieces, (unsigned)(index % s->pieces), s->pieces, NULL, err));
+    size_t whole = CALVE_MIN(index, s->whole_files), rest = index - whole;
+    CALVE_CHECK(open_cursor(&c, s, whole + rest / s->pieces, (unsigned)(rest % s->pieces),
+                            index < s->whole_files ? 1 : s->pieces, NULL, err));
     while ((st = advance(&batch, &c, s, err)) == CALVE_OK && batch)
         CALVE_CHECK(s->consume(s->consumer, batch, slot, err));
 done:
@@ -84,9 +87,12 @@ static calve_status scan_each(calve_rows *rows, calve_batch_fn consume, void *co
     s->consume = consume;
     s->consumer = context;
     s->pieces = 1;
-    for (size_t i = 0; plan->file_count < 2 * slots && i < plan->file_count; i++)
+    /* The last files are shared, so that the threads end together. */
+    s->whole_files = plan->file_count - CALVE_MIN(plan->file_count, slots);
+    for (size_t i = s->whole_files; i < plan->file_count; i++)
         if (!is_small(plan->files[i].entry)) s->pieces = slots;
-    return calve_env_run(plan->view.env, "scanning", plan->file_count * s->pieces, feed_piece, s, err);
+    size_t count = s->whole_files + (plan->file_count - s->whole_files) * s->pieces;
+    return calve_env_run(plan->view.env, "scanning", count, feed_piece, s, err);
 }
 
 static calve_status read_small(void *context, size_t index, unsigned slot, calve_error *err) {

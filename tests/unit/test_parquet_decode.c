@@ -56,7 +56,7 @@ static void check_lookups(size_t count, uint64_t seed) {
     for (size_t i = 0; i < count; i++) {
         indices[i] = (uint32_t)(test_random(&seed) % 50);
         largest = CALVE_MAX(largest, indices[i]);
-        mask[i] = before[i] = test_random(&seed) & 1;
+        before[i] = test_random(&seed) & 1;
     }
     assert_int_equal(calve_largest32(indices, count), largest);
     for (size_t width = 1; width <= 16; width++) {
@@ -64,9 +64,13 @@ static void check_lookups(size_t count, uint64_t seed) {
         for (size_t i = 0; i < count; i++)
             assert_memory_equal(out + i * width, table + 1 + indices[i] * width, width);
     }
-    for (size_t i = 0; i < 50; i++) table[i] &= 1;
-    calve_mask_by_index(mask, table, indices, count);
-    for (size_t i = 0; i < count; i++) assert_int_equal(mask[i], before[i] & table[indices[i]]);
+    for (size_t i = 0; i < sizeof table; i++) table[i] &= 1;
+    for (size_t entries = 1; entries < 600; entries += 1 + entries / 2) {
+        for (size_t i = 0; i < count; i++) indices[i] = (uint32_t)(test_random(&seed) % entries);
+        memcpy(mask, before, count);
+        calve_mask_by_index(mask, &(calve_buf){.data = table, .size = entries}, indices, count);
+        for (size_t i = 0; i < count; i++) assert_int_equal(mask[i], before[i] & table[indices[i]]);
+    }
 
     if (count) indices[count / 2] = UINT32_MAX;
     assert_int_equal(calve_largest32(indices, count), count ? UINT32_MAX : 0);

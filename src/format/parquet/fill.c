@@ -8,7 +8,7 @@
 /* Which of the decoder's next `stored` values to append. */
 typedef struct selection {
     size_t stored, count;
-    const uint32_t *positions; /* NULL for all */
+    const uint8_t *mask; /* NULL for all */
 } selection;
 
 /* Up to this length, room for the longest entry in every row is cheaper than adding the lengths up. */
@@ -19,16 +19,25 @@ void calve_pq_filler_free(calve_pq_filler *filler) {
     calve_buf_free(&filler->scratch);
 }
 
+/* `to` is `from`, or lies in a buffer. */
+static void pick(void *to, const void *from, selection s, size_t width) {
+    uint32_t positions[CALVE_PQ_STEP];
+    if (calve_squeezing_pays(s.count, s.stored, width))
+        calve_squeeze(to, from, s.mask, s.stored, width);
+    else
+        calve_gather(to, from, positions, calve_mask_positions(positions, s.mask, s.stored), width);
+}
+
 static calve_status pick_indices(uint32_t *out, const calve_pq_filler *f, calve_pq_decoder *d, selection s,
                                  calve_error *err) {
     CALVE_TRY(calve_pq_decoder_indices(out, d, s.stored, f->entry_count, err));
-    if (s.positions) calve_gather(out, out, s.positions, s.count, sizeof *out);
+    if (s.mask) pick(out, out, s, sizeof *out);
     return CALVE_OK;
 }
 
 static calve_status pick_bytes(calve_bytes *out, calve_pq_decoder *d, selection s, calve_error *err) {
     CALVE_TRY(calve_pq_decoder_bytes(out, d, s.stored, err));
-    if (s.positions) calve_gather(out, out, s.positions, s.count, sizeof *out);
+    if (s.mask) pick(out, out, s, sizeof *out);
     return CALVE_OK;
 }
 
@@ -49,13 +58,13 @@ static calve_status put_fixed(uint8_t *to, calve_pq_filler *f, calve_pq_decoder 
 
     const uint8_t *from;
     CALVE_TRY(calve_pq_decoder_fixed(&from, d, s.stored, err));
-    if (!s.positions) return calve_pq_convert(to, c, from, s.count, err);
+    if (!s.mask) return calve_pq_convert(to, c, from, s.count, err);
     if (c->method == CALVE_PQ_AS_STORED) {
-        calve_gather(to, from, s.positions, s.count, c->from_width);
+        pick(to, from, s, c->from_width);
         return CALVE_OK;
     }
     CALVE_TRY(calve_buf_resize(&f->scratch, s.count * c->from_width, err));
-    calve_gather(f->scratch.data, from, s.positions, s.count, c->from_width);
+    pick(f->scratch.data, from, s, c->from_width);
     return calve_pq_convert(to, c, f->scratch.data, s.count, err);
 }
 
@@ -151,23 +160,15 @@ calve_status calve_pq_fill(calve_column *column, calve_pq_filler *f, calve_pq_de
         return append(column, f, d, (selection){stored, stored, NULL}, valid, count, err);
     }
 
-    uint32_t positions[CALVE_PQ_STEP];
-    uint8_t kept_valid[CALVE_PQ_STEP];
-    size_t stored = 0, picked = 0, kept = 0;
-    if (valid) {
-        for (size_t i = 0; i < count; i++) {
-            uint8_t is_valid = valid[i], is_wanted = mask[i];
-            positions[picked] = (uint32_t)stored;
-            kept_valid[kept] = is_valid;
-            stored += is_valid;
-            picked += is_valid & is_wanted;
-            kept += is_wanted;
-        }
-    } else {
-        stored = count;
-        kept = picked = calve_mask_positions(positions, mask, count);
-    }
-    selection s = {stored, picked, picked < stored ? positions : NULL};
+    size_t kept = calve_mask_count(mask, count);
+    if (!valid)
+        return append(column, f, d, (selection){count, kept, kept < count ? mask : NULL}, NULL, kept, err);
+
+    uint8_t stored_mask[CALVE_PQ_STEP + CALVE_BUF_SLACK], kept_valid[CALVE_PQ_STEP + CALVE_BUF_SLACK];
+    calve_squeeze(stored_mask, mask, valid, count, 1);
+    calve_squeeze(kept_valid, valid, mask, count, 1);
+    size_t stored = calve_mask_count(valid, count), picked = calve_mask_count(kept_valid, kept);
+    selection s = {stored, picked, picked < stored ? stored_mask : NULL};
     return append(column, f, d, s, kept_valid, kept, err);
 }
 

@@ -82,11 +82,21 @@ CALVE_AVX2 static size_t gather8_avx2(uint8_t *out, const void *table, const uin
     return i;
 }
 
-CALVE_AVX2 static size_t mask_by_index_avx2(uint8_t *mask, const void *verdicts, const uint32_t *indices,
+/* The verdicts on a small dictionary are bits of one register, which spares the gathers. */
+CALVE_AVX2 static size_t mask_by_index_avx2(uint8_t *mask, const calve_buf *verdicts, const uint32_t *indices,
                                             size_t count) {
+    uint32_t words[8] = {0};
+    const void *table = verdicts->data;
+    bool small = verdicts->size <= 8 * sizeof words;
+    for (size_t i = 0; small && i < verdicts->size; i++)
+        words[i / 32] |= (uint32_t)verdicts->data[i] << i % 32;
+    __m256i all = _mm256_loadu_si256((const void *)words);
     size_t i = 0;
     for (; i + 8 <= count; i += 8) {
-        __m256i found = _mm256_i32gather_epi32(verdicts, _mm256_loadu_si256((const void *)(indices + i)), 1);
+        __m256i at = _mm256_loadu_si256((const void *)(indices + i));
+        __m256i found = small ? _mm256_srlv_epi32(_mm256_permutevar8x32_epi32(all, _mm256_srli_epi32(at, 5)),
+                                                  _mm256_and_si256(at, _mm256_set1_epi32(31)))
+                              : _mm256_i32gather_epi32(table, at, 1);
         unsigned bits = (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32(found, 31)));
         calve_store_le64(mask + i, calve_load_le64(mask + i) & _pdep_u64(bits, 0x0101010101010101u));
     }
@@ -165,12 +175,12 @@ void calve_gather(void *out, const void *table, const uint32_t *indices, size_t 
     }
 }
 
-void calve_mask_by_index(uint8_t *mask, const uint8_t *verdicts, const uint32_t *indices, size_t count) {
+void calve_mask_by_index(uint8_t *mask, const calve_buf *verdicts, const uint32_t *indices, size_t count) {
     size_t i = 0;
 #ifdef CALVE_X86
     if (has_avx2()) i = mask_by_index_avx2(mask, verdicts, indices, count);
 #endif
-    for (; i < count; i++) mask[i] &= verdicts[indices[i]];
+    for (; i < count; i++) mask[i] &= verdicts->data[indices[i]];
 }
 
 /* NULLs fall unpredictably, so there is no branch on them. It stops where values are already in place. */

@@ -18,8 +18,8 @@ uint32_t calve_largest32(const uint32_t *values, size_t count);
 /* out[i] = table[indices[i]] for values of `width` bytes. Indices are below 2^31. `out` may be `table` if the
  * indices strictly ascend, and may be `indices` if the width is 4. */
 void calve_gather(void *out, const void *table, const uint32_t *indices, size_t count, size_t width);
-/* mask[i] &= verdicts[indices[i]]. `verdicts` is followed by slack. */
-void calve_mask_by_index(uint8_t *mask, const uint8_t *verdicts, const uint32_t *indices, size_t count);
+/* mask[i] &= verdicts[indices[i]]. */
+void calve_mask_by_index(uint8_t *mask, const calve_buf *verdicts, const uint32_t *indices, size_t count);
 
 /* Moves `dense` values apart, in place, to the positions among `count` where `valid` is 1, and zeroes the
  * rest.
