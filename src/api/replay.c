@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "base/mem.h"
 #include "base/vec.h"
 #include "storage/spill.h"
 
@@ -19,6 +20,7 @@ struct calve_replay {
 
     pthread_mutex_t lock; /* for the rest */
     CALVE_VEC(calve_column) kept;
+    size_t kept_bytes, copied_bytes;
     calve_spill *spill;
     uint64_t batch_count, row_count;
     bool ended;
@@ -61,15 +63,22 @@ const calve_type *calve_replay_schema(const calve_replay *replay) {
     return replay->rows ? replay->rows->schema : &no_columns;
 }
 
+/* Holding lent values costs nothing if the caller has them all anyway. But a stream does not say so, and may
+ * be far larger than memory. */
+static bool has_room(calve_replay *replay, const calve_column *batch) {
+    size_t size = calve_column_size(batch);
+    replay->kept_bytes += size;
+    replay->copied_bytes += size - calve_column_lent(batch);
+    return !replay->spill && replay->kept_bytes <= calve_mem_share() &&
+           replay->copied_bytes <= calve_mem_share() / 4;
+}
+
 static calve_status remember(calve_replay *replay, const calve_column *batch, calve_error *err) {
-    /* A large batch of the caller's goes straight to the file, so that it is not in memory three times. */
-    bool fits =
-        replay->spool ? replay->row_count + batch->length <= KEPT_ROWS : replay->row_count < KEPT_ROWS;
-    if (fits) {
+    if (replay->spool ? has_room(replay, batch) : replay->row_count < KEPT_ROWS) {
         CALVE_TRY(CALVE_VEC_PUSH(&replay->kept, (calve_column){0}, err));
         calve_column *copy = &replay->kept.items[replay->kept.count - 1];
         CALVE_TRY(calve_column_init(copy, replay->rows->schema, err));
-        return calve_column_append_range(copy, batch, 0, batch->length, err);
+        return calve_column_share(copy, batch, err);
     }
     if (!replay->spool) return CALVE_OK;
     if (!replay->spill) CALVE_TRY(calve_spill_open(&replay->spill, replay->env, err));
@@ -104,10 +113,8 @@ static calve_status advance(reader *self, calve_error *err) {
         if (replay->spill) self->spill_position = calve_spill_size(replay->spill);
         return CALVE_OK;
     }
-    if (self->next < replay->kept.count) {
-        const calve_column *kept = &replay->kept.items[self->next];
-        return calve_column_append_range(&self->batch, kept, 0, kept->length, err);
-    }
+    if (self->next < replay->kept.count)
+        return calve_column_share(&self->batch, &replay->kept.items[self->next], err);
     if (replay->spill) return calve_spill_read(&self->batch, replay->spill, &self->spill_position, err);
     if (replay->status != CALVE_OK)
         return calve_error_set(err, replay->status, "%s", replay->failure.message);

@@ -11,7 +11,7 @@ static void release_stream(struct ArrowArrayStream *stream) {
     if (stream && stream->release) stream->release(stream);
 }
 
-/* A statement that loses a race reads its source again, so the rows are spooled as they pass. */
+/* A statement that loses a race reads its source again, so the rows are kept as they pass. */
 static calve_status take_stream(calve_replay **out, calve_connection *db, struct ArrowArrayStream *stream,
                                 calve_error *err) {
     if (!stream || !stream->release)

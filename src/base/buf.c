@@ -7,8 +7,28 @@
 #include "base/mem.h"
 #include "base/vec.h"
 
+void calve_loan_release(calve_loan *loan) {
+    if (loan && !--loan->holders) loan->end(loan);
+}
+
+void calve_buf_borrow(calve_buf *buf, calve_bytes bytes, calve_loan *loan) {
+    loan->holders++;
+    calve_buf_free(buf);
+    *buf = (calve_buf){(uint8_t *)bytes.data, bytes.size, bytes.size, loan};
+}
+
+static calve_status copy_lent(calve_buf *buf, size_t extra, calve_error *err) {
+    calve_buf own = {0};
+    CALVE_TRY(calve_buf_grow(&own, buf->size + extra, err));
+    memcpy(own.data, buf->data, own.size = buf->size);
+    calve_buf_free(buf);
+    *buf = own;
+    return CALVE_OK;
+}
+
 calve_status calve_buf_grow(calve_buf *buf, size_t extra, calve_error *err) {
     if (extra > SIZE_MAX / 4) return calve_error_nomem(err);
+    if (buf->loan) return copy_lent(buf, extra, err);
     size_t capacity = CALVE_MAX(buf->size + extra, buf->capacity + buf->capacity / 2);
     capacity = (capacity + 63) / 64 * 64;
     uint8_t *data = calve_realloc(buf->data, capacity + CALVE_BUF_SLACK);
@@ -43,7 +63,8 @@ calve_status calve_buf_printf(calve_buf *buf, calve_error *err, const char *form
 }
 
 void calve_buf_free(calve_buf *buf) {
-    calve_free(buf->data);
+    if (!buf->loan) calve_free(buf->data);
+    calve_loan_release(buf->loan);
     *buf = (calve_buf){0};
 }
 

@@ -2,6 +2,7 @@
 #ifndef CALVE_BASE_BUF_H
 #define CALVE_BASE_BUF_H
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -30,16 +31,29 @@ static inline int calve_bytes_compare(calve_bytes a, calve_bytes b) {
 /* Kernels may read and write this far past a buffer's capacity. */
 enum { CALVE_BUF_SLACK = 64 };
 
+/* Keeps someone else's memory alive. `end` runs when its last holder lets go, on that thread. */
+typedef struct calve_loan {
+    atomic_size_t holders;
+    void (*end)(struct calve_loan *loan);
+} calve_loan;
+void calve_loan_release(calve_loan *loan); /* takes NULL */
+
 typedef struct calve_buf {
     uint8_t *data;
     size_t size, capacity;
+    calve_loan *loan; /* set while `data` is only lent, and so may not be written */
 } calve_buf;
 
 CALVE_MUST_USE calve_status calve_buf_grow(calve_buf *buf, size_t extra, calve_error *err);
 
-/* Makes room for `extra` more bytes; afterwards `data` is not NULL. A failure leaves the buffer intact. */
+/* Replaces the contents with lent bytes, which CALVE_BUF_SLACK more readable ones must follow. */
+void calve_buf_borrow(calve_buf *buf, calve_bytes bytes, calve_loan *loan);
+
+/* Makes room for `extra` more bytes; afterwards `data` is not NULL, and is the buffer's own. A failure leaves
+ * the buffer intact. */
 CALVE_MUST_USE static inline calve_status calve_buf_reserve(calve_buf *buf, size_t extra, calve_error *err) {
-    return buf->data && extra <= buf->capacity - buf->size ? CALVE_OK : calve_buf_grow(buf, extra, err);
+    bool fits = buf->data && !buf->loan && extra <= buf->capacity - buf->size;
+    return fits ? CALVE_OK : calve_buf_grow(buf, extra, err);
 }
 /* Sets the size. New bytes are not initialised. */
 CALVE_MUST_USE static inline calve_status calve_buf_resize(calve_buf *buf, size_t size, calve_error *err) {

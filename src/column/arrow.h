@@ -17,7 +17,8 @@ CALVE_MUST_USE calve_status calve_arrow_export_rows(struct ArrowArrayStream *out
                                                     calve_error *err);
 
 /* Takes `stream`, even on failure. Fields are numbered from 1. README.md lists the types. A value that its
- * Iceberg type cannot hold exactly is CALVE_INVALID, and names the column. */
+ * Iceberg type cannot hold exactly is CALVE_INVALID, and names the column. Batches borrow the producer's
+ * values, so each of its arrays is released when the last column that uses it lets go. */
 CALVE_MUST_USE calve_status calve_arrow_import_rows(calve_rows **out, struct ArrowArrayStream *stream,
                                                     calve_error *err);
 

@@ -131,6 +131,7 @@ calve_status calve_arrow_export_schema(struct ArrowSchema *out, const calve_type
 
 typedef struct {
     const void *buffers[3];
+    calve_loan *loan;             /* if the last buffer is lent */
     struct ArrowArray children[]; /* and then a pointer to each */
 } array_node;
 
@@ -138,7 +139,9 @@ static void release_array(struct ArrowArray *array) {
     array_node *node = array->private_data;
     for (int64_t i = 0; i < array->n_children; i++)
         if (node->children[i].release) node->children[i].release(&node->children[i]);
-    for (size_t i = 0; i < CALVE_COUNT(node->buffers); i++) calve_free((void *)node->buffers[i]);
+    for (int64_t i = 0; i < array->n_buffers - (node->loan != NULL); i++)
+        calve_free((void *)node->buffers[i]);
+    calve_loan_release(node->loan);
     calve_free(node);
     array->release = NULL;
 }
@@ -171,11 +174,14 @@ static size_t with_margin(size_t size) {
 }
 
 /* The consumer may keep the buffer for long, so one that is mostly empty gives the rest back first. */
-static calve_status move_buffer(const void **out, calve_buf *buf, calve_slab *slab, calve_error *err) {
-    void *data = buf->capacity / 2 > buf->size + 1024 ? calve_realloc(buf->data, buf->size) : buf->data;
-    CALVE_TRY(calve_allocated(*out = data, err));
+static calve_status move_buffer(struct ArrowArray *out, calve_buf *buf, calve_slab *slab, calve_error *err) {
+    array_node *node = out->private_data;
+    bool shrinks = !buf->loan && buf->capacity / 2 > buf->size + 1024;
+    void *data = shrinks ? calve_realloc(buf->data, buf->size) : buf->data;
+    CALVE_TRY(calve_allocated(node->buffers[out->n_buffers++] = data, err));
+    node->loan = buf->loan;
     /* The next batch will be much like this one. An empty column still has one offset. */
-    size_t expected = with_margin(buf->size);
+    size_t expected = with_margin(buf->loan ? 0 : buf->size);
     *buf = (calve_buf){.data = calve_slab_take(slab, expected + CALVE_BUF_SLACK)};
     if (buf->data) buf->capacity = expected;
     return calve_allocated(buf->data, err);
@@ -197,12 +203,10 @@ static calve_status export_array(struct ArrowArray *out, calve_column *column, s
         out->null_count = (int64_t)nulls;
         CALVE_TRY(pack_bits(&out->buffers[0], column->valid.data, column->length, err));
     }
-    if (calve_type_has_offsets(type))
-        CALVE_TRY(move_buffer(&out->buffers[out->n_buffers++], &column->offsets, slab, err));
+    if (calve_type_has_offsets(type)) CALVE_TRY(move_buffer(out, &column->offsets, slab, err));
     if (type->kind == CALVE_BOOLEAN)
         return pack_bits(&out->buffers[out->n_buffers++], column->values.data, column->length, err);
-    if (!calve_type_is_nested(type))
-        return move_buffer(&out->buffers[out->n_buffers++], &column->values, slab, err);
+    if (!calve_type_is_nested(type)) return move_buffer(out, &column->values, slab, err);
     if (type->kind == CALVE_MAP) {
         out = out->children[0];
         CALVE_TRY(new_array(out, column->children[0].length, 2, err));

@@ -1,7 +1,10 @@
 /* arrow_import.c: an Arrow stream as rows.
  *
  * Arrow leaves undefined what lies under a NULL, so each step is told which rows count and looks at no other.
- * The interface gives no sizes for buffers. Everything that it does give is checked. */
+ * The interface gives no sizes for buffers. Everything that it does give is checked.
+ *
+ * Values that are already as Calve holds them are borrowed. Kernels read a little past the end of a buffer,
+ * which a producer need not allow, so the last rows of each array are copied. */
 #include <errno.h>
 #include <math.h>
 
@@ -14,11 +17,20 @@
 #include "column/scalar.h"
 #include "column/schema.h"
 
+enum { LAST_ROWS = CALVE_BUF_SLACK, FEWEST_LENT_ROWS = 1024 };
+
+/* One of the stream's arrays. */
+typedef struct {
+    calve_loan loan;
+    struct ArrowArray array;
+    uint64_t number; /* from 1 */
+} delivery;
+
 /* Some rows of one array. */
 typedef struct {
     calve_arrow_plan *plan;
     const struct ArrowArray *array;
-    uint64_t number; /* of the stream's array that holds this one, from 1 */
+    delivery *root;
     size_t first, count;
     const uint8_t *valid; /* NULL when every row counts */
 } slice;
@@ -98,9 +110,45 @@ static float widen_half(uint16_t bits) {
     return bits >> 15 ? -magnitude : magnitude;
 }
 
+/* The row after the array's last. */
+static size_t end_of(const struct ArrowArray *array) {
+    return (size_t)array->offset + (size_t)array->length;
+}
+
+static bool all_fit(const void *values, const calve_type *type, size_t count) {
+    bool fit = true;
+    if (type->kind == CALVE_TIME)
+        for (const int64_t *at = values; count--; at++) fit &= *at >= 0 && *at < CALVE_MICROS_PER_DAY;
+    else if (type->kind == CALVE_DECIMAL)
+        for (const calve_int128 *at = values, limit = calve_pow10(type->precision); count--; at++)
+            fit &= *at > -limit && *at < limit;
+    return fit;
+}
+
+static bool can_borrow(const calve_column *column, const slice *s, size_t width) {
+    const calve_arrow_plan *plan = s->plan;
+    bool same_unit = plan->layout == CALVE_ARROW_INTEGER && plan->factor == 1 && plan->divisor == 1;
+    if (column->length || plan->width != width || !(same_unit || plan->layout == CALVE_ARROW_SAME))
+        return false;
+    const uint8_t *values = (const uint8_t *)s->array->buffers[1] + s->first * width;
+    bool is_text = column->type->kind == CALVE_FIXED || column->type->kind == CALVE_UUID;
+    if ((!is_text && (uintptr_t)values % width) ||
+        (end_of(s->array) - s->first - s->count) * width < CALVE_BUF_SLACK)
+        return false;
+    uint8_t under_nulls = 0;
+    for (size_t i = 0; s->valid && i < s->count && !under_nulls; i++)
+        for (size_t k = 0; !s->valid[i] && k < width; k++) under_nulls |= values[i * width + k];
+    return !under_nulls && all_fit(values, column->type, s->count);
+}
+
 static calve_status append_fixed(calve_column *column, const slice *s, calve_error *err) {
     size_t width = calve_type_width(column->type);
     const uint8_t *from = s->array->buffers[1];
+    if (can_borrow(column, s, width)) {
+        calve_buf_borrow(&column->values, (calve_bytes){from + s->first * width, s->count * width},
+                         &s->root->loan);
+        return CALVE_OK;
+    }
     void *to = calve_buf_claim(&column->values, s->count * width, err);
     if (!to) return CALVE_NO_MEMORY;
     switch (s->plan->layout) {
@@ -139,10 +187,16 @@ static calve_status append_contents(calve_column *column, const slice *s, calve_
     if (!span.count) return CALVE_OK;
     if (calve_type_has_bytes(column->type)) {
         const uint8_t *bytes = s->array->buffers[2];
-        return bytes ? calve_buf_append(&column->values, bytes + span.first, span.count, err)
-                     : malformed(err, "a buffer is missing");
+        int64_t size = integer_at(s->array->buffers[1], end_of(s->array), s->plan);
+        if (!bytes) return malformed(err, "a buffer is missing");
+        if (size < 0 || span.first + span.count > (uint64_t)size)
+            return malformed(err, "offsets are negative or decrease");
+        if (column->values.size || (uint64_t)size - span.first - span.count < CALVE_BUF_SLACK)
+            return calve_buf_append(&column->values, bytes + span.first, span.count, err);
+        calve_buf_borrow(&column->values, (calve_bytes){bytes + span.first, span.count}, &s->root->loan);
+        return CALVE_OK;
     }
-    slice inner = {s->plan, s->array, s->number, span.first, span.count};
+    slice inner = {s->plan, s->array, s->root, span.first, span.count};
     if (column->type->kind == CALVE_MAP) {
         inner.array = s->array->children[0];
         if (!has_children(inner.array, 2) || inner.array->offset < 0)
@@ -225,16 +279,16 @@ static calve_status decode_values(const slice *s, const struct ArrowArray *value
                                   calve_error *err) {
     calve_column_clear(&s->plan->decoded);
     return append_slice(&s->plan->decoded,
-                        (slice){s->plan->children, values, s->number, span.first, span.count}, err);
+                        (slice){s->plan->children, values, s->root, span.first, span.count}, err);
 }
 
 static calve_status look_up_indices(uint32_t *rows, const slice *s, calve_error *err) {
     const struct ArrowArray *values = s->array->dictionary;
     if (!values || values->length < 0 || values->length >= CALVE_NO_ROW)
         return malformed(err, "a dictionary is missing or too long");
-    if (s->plan->decoded_for != s->number)
+    if (s->plan->decoded_for != s->root->number)
         CALVE_TRY(decode_values(s, values, (calve_span){0, (size_t)values->length}, err));
-    s->plan->decoded_for = s->number;
+    s->plan->decoded_for = s->root->number;
     for (size_t i = 0; i < s->count; i++) {
         int64_t index = integer_at(s->array->buffers[1], s->first + i, s->plan);
         if (counts(s, i) && (index < 0 || index >= values->length))
@@ -336,7 +390,7 @@ typedef struct {
     calve_arena arena;
     calve_arrow_plan plan;
     struct ArrowArrayStream stream;
-    struct ArrowArray array;
+    delivery *current;
     uint64_t number;
     int64_t next_row;
     bool ended;
@@ -351,25 +405,38 @@ static calve_status check_producer(importer *self, int code, calve_error *err) {
     return calve_error_set(err, st, "the Arrow stream failed: %s", message);
 }
 
+static void end_delivery(calve_loan *loan) {
+    delivery *d = (delivery *)loan;
+    if (d->array.release) d->array.release(&d->array);
+    calve_free(d);
+}
+
+static calve_status take_delivery(importer *self, calve_error *err) {
+    if (self->current) calve_loan_release(&self->current->loan);
+    CALVE_TRY(calve_allocated(self->current = CALVE_NEW(delivery, 1), err));
+    *self->current = (delivery){{1, end_delivery}, .number = ++self->number};
+    self->next_row = 0;
+    struct ArrowArray next = {0};
+    CALVE_TRY(check_producer(self, self->stream.get_next(&self->stream, &next), err));
+    self->ended = !next.release;
+    if (next.release) self->current->array = next;
+    return CALVE_OK;
+}
+
 static calve_status import_next(calve_column **batch, calve_rows *rows, calve_error *err) {
     importer *self = (importer *)rows;
-    while (!self->array.release || self->next_row == self->array.length) {
-        if (self->array.release) self->array.release(&self->array);
+    while (!self->current || self->next_row == self->current->array.length) {
         if (self->ended) return CALVE_OK;
-        struct ArrowArray next = {0};
-        CALVE_TRY(check_producer(self, self->stream.get_next(&self->stream, &next), err));
-        self->array = next;
-        self->ended = !next.release;
-        self->number++;
-        self->next_row = 0;
+        CALVE_TRY(take_delivery(self, err));
     }
-    size_t count = CALVE_MIN((size_t)(self->array.length - self->next_row), (size_t)CALVE_BATCH_ROWS);
+    const struct ArrowArray *array = &self->current->array;
+    size_t left = (size_t)(array->length - self->next_row);
+    size_t count = left < FEWEST_LENT_ROWS ? left : CALVE_MIN(left - LAST_ROWS, (size_t)CALVE_BATCH_ROWS);
     calve_status st;
     do { /* fewer rows may fit where these exceed what a column's offsets can address */
         calve_column_clear(&self->batch);
         st = append_slice(&self->batch,
-                          (slice){&self->plan, &self->array, self->number, (size_t)self->next_row, count},
-                          err);
+                          (slice){&self->plan, array, self->current, (size_t)self->next_row, count}, err);
     } while (st == CALVE_UNSUPPORTED && (count /= 2));
     CALVE_TRY(st);
     if (self->batch.valid.size)
@@ -382,10 +449,10 @@ static calve_status import_next(calve_column **batch, calve_rows *rows, calve_er
 
 static void import_free(calve_rows *rows) {
     importer *self = (importer *)rows;
-    if (self->array.release) self->array.release(&self->array);
-    self->stream.release(&self->stream);
+    if (self->current) calve_loan_release(&self->current->loan);
     calve_column_free(&self->batch);
     calve_arena_free(&self->arena);
+    self->stream.release(&self->stream);
     calve_free(self);
 }
 

@@ -63,6 +63,31 @@ size_t calve_column_size(const calve_column *column) {
     return size;
 }
 
+size_t calve_column_lent(const calve_column *column) {
+    size_t size = column->values.loan ? column->values.size : 0;
+    for (size_t i = 0; i < column->child_count; i++) size += calve_column_lent(&column->children[i]);
+    return size;
+}
+
+static calve_status share_buffer(calve_buf *buf, const calve_buf *from, calve_error *err) {
+    if (!from->size) return CALVE_OK;
+    calve_buf_clear(buf);
+    if (!from->loan) return calve_buf_append(buf, from->data, from->size, err);
+    calve_buf_borrow(buf, calve_buf_view(from), from->loan);
+    return CALVE_OK;
+}
+
+calve_status calve_column_share(calve_column *column, const calve_column *from, calve_error *err) {
+    assert(!column->length && column->child_count == from->child_count);
+    column->length = from->length;
+    CALVE_TRY(share_buffer(&column->valid, &from->valid, err));
+    CALVE_TRY(share_buffer(&column->values, &from->values, err));
+    CALVE_TRY(share_buffer(&column->offsets, &from->offsets, err));
+    for (size_t i = 0; i < column->child_count; i++)
+        CALVE_TRY(calve_column_share(&column->children[i], &from->children[i], err));
+    return CALVE_OK;
+}
+
 size_t calve_column_null_count(const calve_column *column) {
     return column->valid.size ? column->length - calve_mask_count(column->valid.data, column->length) : 0;
 }
@@ -157,6 +182,7 @@ calve_status calve_column_nullify(calve_column *column, const uint8_t *valid, ca
     uint8_t *own = column->valid.data;
     for (size_t i = 0; i < length; i++) own[i] &= valid[i];
     if (calve_type_has_offsets(column->type)) return empty_spans(column, own, err);
+    CALVE_TRY(calve_buf_reserve(&column->values, 0, err));
     zero_values(column, own);
     for (size_t i = 0; i < column->child_count; i++)
         CALVE_TRY(calve_column_nullify(&column->children[i], own, err));

@@ -1,6 +1,7 @@
 /* column.h: values side by side, in Arrow's layout but for a byte where Arrow has a bit.
  *
  * A batch of rows is a column of a struct type. Columns own their buffers and keep the capacity when cleared.
+ * Values may be lent by an Arrow producer, so code that changes them in place reserves first.
  * Whatever fills a column keeps these true, and every kernel relies on them:
  *   - under a NULL, a fixed-width value is zero and a string, list or map is empty;
  *   - the children of a NULL struct are NULL, required or not;
@@ -56,7 +57,11 @@ void calve_column_truncate(calve_column *column, size_t length);
 void calve_column_free(calve_column *column);
 /* Exchanges the contents of columns of equal types. Each keeps its own `type`, at every depth. */
 void calve_column_swap(calve_column *a, calve_column *b);
+/* Gives an empty column the contents of one of an equal type. What is lent is shared, and the rest copied. */
+CALVE_MUST_USE calve_status calve_column_share(calve_column *column, const calve_column *from,
+                                               calve_error *err);
 size_t calve_column_size(const calve_column *column); /* bytes in use */
+size_t calve_column_lent(const calve_column *column); /* those of them that are lent */
 size_t calve_column_null_count(const calve_column *column);
 /* The column of a field, through any structs; NULL when absent. */
 calve_column *calve_column_find(const calve_column *batch, int32_t field_id);

@@ -88,6 +88,7 @@ int calve_column_compare(const calve_column *a, size_t a_row, const calve_column
 }
 
 void calve_column_unify_zeros(calve_column *column) {
+    assert(!column->values.loan || !column->length);
     /* -0.0 + 0.0 is 0.0, and the sum changes no other number. */
     if (column->type->kind == CALVE_FLOAT)
         for (size_t i = 0; i < column->length; i++) CALVE_VALUES(column, float)[i] += 0.0F;

@@ -11,7 +11,7 @@ typedef calve_status (*calve_batch_fn)(void *context, calve_column *batch, unsig
 
 typedef struct calve_rows_ops {
     /* Gives NULL at the end, and never an empty batch. The batch is the caller's to change or swap until the
-     * next call. */
+     * next call, though its values may be lent. */
     calve_status (*next)(calve_column **batch, calve_rows *rows, calve_error *err);
     /* Optional, in place of any call to next: feeds every batch to `consume` in no order, on the pool's
      * threads. No two calls run in one slot at once. */

@@ -2,7 +2,6 @@
 
 import collections
 import json
-import os
 import pickle
 from pathlib import Path
 
@@ -12,14 +11,6 @@ import pytest
 import calve as package
 from peers import places
 from peers.changes import COMMANDS, MERGE, STATEMENTS, fill, rows_of, source_rows
-
-
-@pytest.fixture(autouse=True)
-def private_settings(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("PYICEBERG_", "CALVE_WAREHOUSE", "AWS_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
 
 
 def connect(**options):
