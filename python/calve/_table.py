@@ -99,6 +99,10 @@ class Table:
     def delete_keys(self, data: ArrowData | Path, key: Columns | None = None, **options: Any) -> Result:
         return self._feed("delete-keys", data, key=key, **options)
 
+    def add_files(self, path: Path, **options: Any) -> Result:
+        """Makes a file, or those in a folder, part of the table without copying them."""
+        return self.connection.run("add-files", self.name, path, **options)
+
     def describe(self) -> Result:
         return self._run("describe")
 
