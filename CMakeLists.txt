@@ -67,10 +67,9 @@ add_executable(calve)
 target_link_libraries(calve PRIVATE calve_cli calve_static)
 
 # The few functions of the Python package that must not be written in Python.
-add_library(calve_python MODULE python/glue.c)
-target_link_libraries(calve_python PRIVATE Threads::Threads)
+add_library(calve_python MODULE python/glue.c python/interrupt.c)
+target_link_libraries(calve_python PRIVATE calve_shared Threads::Threads)
 target_include_directories(calve_python PRIVATE include)
-add_dependencies(calve_python calve_shared)
 
 if(SKBUILD)
     include(cmake/wheel.cmake)

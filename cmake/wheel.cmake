@@ -1,5 +1,5 @@
 # The native part of the Python wheel: the library, the command, and the libraries that they load.
-set_target_properties(calve calve_shared PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(calve calve_shared calve_python PROPERTIES INSTALL_RPATH "$ORIGIN")
 # A wheel holds no links, so the library goes without its versioned names.
 set_property(TARGET calve_shared PROPERTY VERSION)
 set_property(TARGET calve_shared PROPERTY SOVERSION)

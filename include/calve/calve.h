@@ -70,8 +70,8 @@ CALVE_API uint64_t calve_memory_limit(void);
 CALVE_API bool calve_in_transaction(const calve_connection *db);
 
 /** Makes running work, and the reading of open results, fail with CALVE_CANCELLED, until the next script or
- *  command starts. A commit that is under way may still succeed. Safe in a signal handler or another thread.
- */
+ *  command starts. A commit that is under way may still succeed. Safe in a signal handler or another thread,
+ *  and after calve_close() for as long as a result or its stream is open. */
 CALVE_API void calve_interrupt(calve_connection *db);
 
 /* SQL */

@@ -4,6 +4,8 @@ import ctypes
 import importlib
 import itertools
 import json
+import signal
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +25,13 @@ def _output(kind: int, raw: bool = False, max_rows: int = 0) -> object:
     )
 
 
+def _ctrl_c_raises_here() -> bool:
+    return (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+
+
 class Result:
     """What a statement or command gave back. pyarrow, Polars, pandas and DuckDB take it as it is.
 
@@ -32,6 +41,7 @@ class Result:
     def __init__(self, engine: Engine, handle: ctypes.c_void_p) -> None:
         self._engine = engine
         self._handle = handle
+        self._connection = engine.handle  # which the result keeps alive, even once it is closed
 
     def __del__(self, free: Callable[[object], None] = lib.calve_result_free) -> None:
         free(self._handle)
@@ -60,11 +70,14 @@ class Result:
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         capsule: object = glue.calve_python_new_capsule()
-        _native.check(lib.calve_result_arrow, _native.stream_in(capsule), self._handle)
+        stream = _native.stream_in(capsule)
+        _native.check(lib.calve_result_arrow, stream, self._handle)
+        if _ctrl_c_raises_here() and not glue.calve_python_heed_interrupts(stream, self._connection):
+            raise MemoryError
         return capsule
 
     def to_arrow(self) -> Any:
-        """A pyarrow.Table. Unlike `pyarrow.table(result)`, it heeds Ctrl-C and raises Calve's own errors."""
+        """A pyarrow.Table. Unlike `pyarrow.table(result)`, it raises Calve's own errors."""
         pyarrow = importlib.import_module("pyarrow")
 
         def read() -> Any:

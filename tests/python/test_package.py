@@ -1,11 +1,16 @@
 """The Python package, beside the libraries that its users have."""
 
+import ctypes
 import datetime
 import decimal
+import functools
 import gc
+import operator
 import os
 import re
 import signal
+import subprocess
+import sys
 import threading
 import uuid
 
@@ -19,27 +24,6 @@ import calve as package
 from peers import places
 
 ENDLESS = "range(1000000000000)"
-
-
-@pytest.fixture(autouse=True)
-def private_settings(monkeypatch, tmp_path):
-    for name in [name for name in os.environ if name.startswith(("PYICEBERG_", "CALVE_WAREHOUSE", "AWS_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def db(tmp_path):
-    with package.connect(tmp_path / "warehouse") as connection:
-        yield connection
-
-
-@pytest.fixture
-def table(db):
-    table = db.table("db.t")
-    table.import_(pa.table({"id": [1, 2, 3], "s": ["a", "b", None]}))
-    return table
 
 
 def ids(table):
@@ -247,3 +231,73 @@ def test_a_notebook_shows_text_as_text(db, table):
     assert "<script>" not in page and "<b>" not in page and "$x$" not in page
     assert page.count("&lt;script&gt;") == 20
     assert "<th>name</th><th>type</th>" in table.describe()._repr_html_()
+
+
+# Another process, since a reader may hold the GIL.
+PRESS_ONCE_BUSY = """if True:
+    import os, signal, sys, time
+    def ticks():
+        return int(open(f"/proc/{os.getppid()}/stat").read().rpartition(")")[2].split()[11])
+    sys.stdin.read()
+    start = ticks()
+    while ticks() < start + 30:
+        time.sleep(0.01)
+    os.kill(os.getppid(), signal.SIGINT)"""
+READERS = {
+    "pyarrow": pa.table,
+    "polars": pl.DataFrame,
+    "duckdb": lambda result: duckdb.sql("SELECT * FROM result").fetchall(),
+}
+
+
+@pytest.fixture
+def press_ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
+
+
+def heard_ctrl_c(read):
+    """The reader's own error may come first. Python then runs its handler at the next call."""
+    with pytest.raises(KeyboardInterrupt):
+        try:
+            read()
+        except Exception:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [])
+    return True
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_ctrl_c_stops_another_library_that_waits_for_a_batch(db, press_ctrl_c, reader):
+    result = db.sql(f"SELECT max(id) FROM {ENDLESS}")
+    resting = handler_address()
+    with subprocess.Popen([sys.executable, "-c", PRESS_ONCE_BUSY], stdin=subprocess.PIPE) as presser:
+        assert heard_ctrl_c(lambda: (presser.stdin.close(), READERS[reader](result)))
+    assert handler_address() == resting
+    assert db.sql("SELECT 1 AS n").record() == {"n": 1}
+
+
+def handler_address():
+    return ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))(signal.SIGINT)
+
+
+def test_ctrl_c_between_two_batches_stops_the_reader(db, press_ctrl_c):
+    reader = pa.RecordBatchReader.from_stream(db.sql("SELECT 1"))
+    # No Python code runs between the two calls, as none does inside pyarrow.table().
+    steps = [functools.partial(ctypes.CDLL(None)["raise"], signal.SIGINT), reader.read_all]
+    assert heard_ctrl_c(lambda: list(map(operator.call, steps)))
+    with pytest.raises(OSError, match="cancelled"):
+        reader.read_all()
+
+
+def test_a_handler_of_the_users_own_decides_what_ctrl_c_does(db, press_ctrl_c):
+    heard = []
+    signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+
+    def batches():
+        press_ctrl_c()
+        yield from pa.table({"n": range(3)}).to_batches(1)
+
+    rows = pa.RecordBatchReader.from_batches(pa.schema({"n": pa.int64()}), batches())
+    assert pa.table(db.sql("SELECT sum(n) AS n FROM rows", sources={"rows": rows}))["n"].to_pylist() == [3]
+    assert heard == [True]
