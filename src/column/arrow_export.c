@@ -220,7 +220,7 @@ static calve_status export_array(struct ArrowArray *out, calve_column *column, s
 
 calve_status calve_arrow_export_batch(struct ArrowArray *out, calve_column *batch, calve_error *err) {
     *out = (struct ArrowArray){0};
-    size_t size = calve_column_size(batch);
+    size_t size = calve_column_size(batch) - calve_column_lent(batch);
     calve_slab *slab = size >= SLAB_BYTES ? calve_slab_new(with_margin(with_margin(size))) : NULL;
     calve_status st = export_array(out, batch, 0, slab, err);
     calve_slab_close(slab);

@@ -2,6 +2,7 @@
 
 import ctypes
 import datetime
+import re
 import threading
 
 import pyarrow as pa
@@ -90,7 +91,9 @@ def test_a_plan_is_carried_out_only_once_it_is_confirmed(damaged, theirs, tmp_pa
     assert theirs() == [1, 2, 3]
     assert attempt(answering(True)).committed
     assert theirs() == [2, 3]
-    assert [("db.t" in plan, thread) for plan, thread in asked] == [(True, threading.current_thread())] * 2
+    assert [(bool(re.search(r"\b1\b", plan)), thread) for plan, thread in asked] == [
+        (True, threading.current_thread())
+    ] * 2
 
 
 def test_erase_leaves_the_row_in_no_file(table, theirs, tmp_path):
