@@ -17,6 +17,7 @@ typedef struct {
 } parameter;
 
 static const char TABLE[] = "table", OPERAND[] = "operand", MAP[] = "map";
+static const char FOLDERS[] = "partition-filter"; /* an option that gets a map, as in a=1/b=2 */
 static const char DRY_RUN[] = "dry run", ONLY_TRUE[] = "what Calve always does";
 enum { MAX_PARAMETERS = 24, MAX_OPERANDS = 2 };
 
@@ -96,7 +97,7 @@ static const procedure_form procedures[] = {
      NULL,
      {{"table", TABLE, REQUIRED},
       {"source_table", OPERAND, REQUIRED},
-      {"partition_filter"},
+      {"partition_filter", FOLDERS},
       {"check_duplicate_files", ONLY_TRUE},
       {"parallelism"}}},
 };
@@ -125,6 +126,24 @@ done:
     return st;
 }
 
+static calve_status folders_text(const char **out, calve_arena *arena, const calve_type *type,
+                                 const calve_value *map, calve_error *err) {
+    calve_buf text = {0};
+    calve_status st = CALVE_OK;
+    for (size_t i = 0; i < map->nested.count; i++) {
+        const char *part = "__HIVE_DEFAULT_PARTITION__";
+        if (map->nested.items[i].valid)
+            CALVE_CHECK(value_text(&part, arena, type->fields[i % 2].type, &map->nested.items[i], err));
+        if (i) CALVE_CHECK(calve_buf_append_text(&text, i % 2 ? "=" : "/", err));
+        for (; *part; part++)
+            CALVE_CHECK(calve_buf_printf(&text, err, strchr("%/=", *part) ? "%%%02X" : "%c", *part));
+    }
+    st = calve_allocated(*out = calve_arena_text(arena, calve_buf_view(&text)), err);
+done:
+    calve_buf_free(&text);
+    return st;
+}
+
 static calve_status bind(binding *b, const char *name, const calve_type *type, const calve_value *value,
                          calve_error *err) {
     const parameter *p = b->form->parameters;
@@ -135,8 +154,9 @@ static calve_status bind(binding *b, const char *name, const calve_type *type, c
     b->seen[index] = true;
     if (!value->valid) return CALVE_OK;
     if (!p->option) return calve_error_set(err, CALVE_USAGE, "'%s' is not supported", name);
-    if ((p->option == MAP) != (type->kind == CALVE_MAP))
+    if ((p->option == MAP || p->option == FOLDERS) != (type->kind == CALVE_MAP))
         return calve_error_set(err, CALVE_INVALID, "'%s' cannot be a %s", name, CALVE_TYPE_NAME(type));
+    if (p->option == FOLDERS) return folders_text(&b->texts[index], b->arena, type, value, err);
     if (p->option != MAP) return value_text(&b->texts[index], b->arena, type, value, err);
 
     for (size_t i = 0; i < value->nested.count; i += 2) {

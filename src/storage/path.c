@@ -1,8 +1,10 @@
 /* path.c: see path.h. */
 #include "storage/path.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -117,6 +119,23 @@ calve_status calve_path_escape(calve_buf *out, calve_bytes segment, calve_error 
             out->data[out->size++] = '%';
             out->data[out->size++] = digits[c >> 4];
             out->data[out->size++] = digits[c & 15];
+        }
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_path_unescape(calve_bytes *out, calve_arena *arena, calve_bytes segment,
+                                 bool plus_is_space, calve_error *err) {
+    uint8_t *text = CALVE_ARENA_NEW(arena, uint8_t, segment.size + 1);
+    CALVE_TRY(calve_allocated(text, err));
+    *out = (calve_bytes){text, 0};
+    for (size_t i = 0; i < segment.size; i++) {
+        const uint8_t *at = segment.data + i;
+        if (*at == '%' && i + 2 < segment.size && isxdigit(at[1]) && isxdigit(at[2])) {
+            text[out->size++] = (uint8_t)strtol((char[]){(char)at[1], (char)at[2], 0}, NULL, 16);
+            i += 2;
+        } else {
+            text[out->size++] = *at == '+' && plus_is_space ? ' ' : *at;
         }
     }
     return CALVE_OK;

@@ -29,5 +29,8 @@ bool calve_path_is_hidden(const char *rest);
 
 /* Appends one segment, escaped as Java's URLEncoder does it in the name of a partition's folder. */
 CALVE_MUST_USE calve_status calve_path_escape(calve_buf *out, calve_bytes segment, calve_error *err);
+/* The reverse. Hive escapes in the same way, but leaves a plus sign for what it is. */
+CALVE_MUST_USE calve_status calve_path_unescape(calve_bytes *out, calve_arena *arena, calve_bytes segment,
+                                                bool plus_is_space, calve_error *err);
 
 #endif

@@ -117,3 +117,27 @@ def test_a_file_with_another_tables_field_ids_is_refused(calve):
     create(calve)
     (file,) = calve.column("SELECT file_path FROM db.other.data_files")
     assert "field id" in calve.fails("add-files", "db.t", file)
+
+
+def test_a_partition_filter_chooses_folders_by_their_typed_values(calve, tmp_path):
+    create(calve, partition="g, s")
+    folders = ["g=01/s=a%2Fb=+", "g=1/s=c", "g=2/s=c", "g=2/s=__HIVE_DEFAULT_PARTITION__", "g=3/s=c"]
+    for key, folder in enumerate(folders):
+        write(tmp_path / "hive" / folder / "part-0.parquet", id=[key])
+
+    def call(pairs):
+        return f"CALL system.add_files('db.t', '`parquet`.`{tmp_path}/hive`', map({pairs}))"
+
+    calve.sql(call("'g', '1', 's', 'a/b=+'"))
+    assert ids(calve) == [0]
+    calve.sql(call("'s', NULL"))
+    assert ids(calve) == [0, 3]
+    calve.run("add-files", "db.t", "hive", "--partition-filter", "s=c/g=2")
+    assert ids(calve) == [0, 2, 3]
+    assert "no partition g=9" in calve.fails("sql", call("'g', '9'"))
+    assert "names id" in calve.fails("sql", call("'id', '1'"))
+    assert "'one'" in calve.fails("sql", call("'g', 'one'"))
+    assert "COL=VALUE" in calve.fails("add-files", "db.t", "hive", "--partition-filter", "g", code=2)
+    write(tmp_path / "hive" / "loose.parquet", id=[9], g=[3], s=["c"])
+    assert "loose.parquet: no folder" in calve.fails("sql", call("'g', '3'"))
+    assert ids(calve) == [0, 2, 3]

@@ -2,11 +2,9 @@
  *
  * Each is read once, to prove that it fits the schema and lies in one partition, and to measure it. A folder
  * such as day=2025-03-01 gives an identity partition's value to a file that does not store the column. */
-#include <ctype.h>
-
-#include "column/text.h"
 #include "commit/partitioner.h"
 #include "ops/commands.h"
+#include "ops/maintain/hive.h"
 #include "ops/maintain/measure.h"
 #include "ops/maintain/upkeep.h"
 #include "storage/path.h"
@@ -16,7 +14,7 @@
 #define MAPPING_KEY "schema.name-mapping.default"
 
 typedef struct {
-    const char *source;
+    const char *source, *filter;
 
     /* Of one attempt. */
     calve_change *change;
@@ -101,6 +99,23 @@ static calve_status list_source(adoption *a, calve_error *err) {
     return a->files.count ? CALVE_OK : note_file(a, &(calve_listed){a->root}, err);
 }
 
+static calve_status apply_filter(adoption *a, calve_error *err) {
+    calve_arena *arena = &a->change->arena;
+    calve_hive_filter filter;
+    size_t kept = 0;
+    CALVE_TRY(calve_hive_filter_parse(&filter, arena, a->filter, a->change->view.metadata, err));
+    for (size_t i = 0; i < a->files.count; i++) {
+        const char *path = a->files.items[i].path;
+        bool passes;
+        calve_status st = calve_hive_filter_test(&passes, arena, &filter, path, err);
+        CALVE_TRY(calve_error_wrap(err, st, "cannot add %s", path));
+        if (passes) a->files.items[kept++] = a->files.items[i];
+    }
+    a->files.count = kept;
+    return kept ? CALVE_OK
+                : calve_error_set(err, CALVE_NOT_FOUND, "%s has no partition %s", a->root, a->filter);
+}
+
 static calve_status refuse_duplicates(const adoption *a, calve_error *err) {
     calve_entries live = {0};
     calve_map paths = {0};
@@ -133,29 +148,6 @@ typedef struct {
     calve_tally tally;
 } reading;
 
-/* The value in the last folder named NAME=VALUE, unescaped as Hive escapes it. `data` is NULL if there is
- * none. */
-static calve_status folder_value(calve_bytes *out, calve_arena *arena, const char *path, const char *name,
-                                 calve_error *err) {
-    const char *found = NULL;
-    size_t length = strlen(name), size = 0;
-    *out = (calve_bytes){0};
-    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
-        if (strncmp(slash + 1, name, length) == 0 && slash[1 + length] == '=' && strchr(slash + 1, '/'))
-            found = slash + 2 + length;
-    if (!found) return CALVE_OK;
-    uint8_t *text = CALVE_ARENA_NEW(arena, uint8_t, strlen(found));
-    CALVE_TRY(calve_allocated(text, err));
-    for (; *found != '/'; found++) {
-        bool is_escape = *found == '%' && isxdigit((uint8_t)found[1]) && isxdigit((uint8_t)found[2]);
-        text[size++] =
-            is_escape ? (uint8_t)strtol((char[]){found[1], found[2], 0}, NULL, 16) : (uint8_t)*found;
-        if (is_escape) found += 2;
-    }
-    *out = (calve_bytes){text, size};
-    return CALVE_OK;
-}
-
 static calve_status find_constants(reading *r, const calve_metadata *metadata, const calve_type *stored,
                                    calve_error *err) {
     const calve_spec *spec = metadata->spec;
@@ -164,17 +156,15 @@ static calve_status find_constants(reading *r, const calve_metadata *metadata, c
     for (const calve_partition_field *field = spec->fields; field < spec->fields + spec->field_count;
          field++) {
         const calve_field *source = calve_schema_find(metadata->schema->type, field->source_id, NULL);
-        calve_bytes text;
         if (!source || field->transform.kind != CALVE_IDENTITY || calve_schema_find(stored, source->id, NULL))
             continue;
-        CALVE_TRY(folder_value(&text, &r->arena, r->entry->path, source->name, err));
-        if (!text.data)
+        calve_constant *constant = &constants[r->options.constant_count++];
+        bool is_given;
+        constant->field_id = source->id;
+        CALVE_TRY(calve_hive_value(&constant->value, &is_given, &r->arena, r->entry->path, source, err));
+        if (!is_given)
             return calve_error_set(err, CALVE_INVALID, "neither a column nor a folder gives its %s",
                                    source->name);
-        calve_constant *constant = &constants[r->options.constant_count++];
-        constant->field_id = source->id;
-        if (!calve_bytes_equal(text, calve_bytes_of("__HIVE_DEFAULT_PARTITION__")))
-            CALVE_TRY(calve_value_parse(&constant->value, &r->arena, source->type, text, err));
     }
     return CALVE_OK;
 }
@@ -261,6 +251,7 @@ static calve_status adopt(calve_job *job, void *context, calve_error *err) {
     CALVE_CHECK(calve_change_new(&a.change, &job->txn->view, job->branch, "add-files", err));
     a.change->new_rows.keeps_sample = false;
     CALVE_CHECK(list_source(&a, err));
+    if (a.filter && *a.filter) CALVE_CHECK(apply_filter(&a, err));
     CALVE_CHECK(refuse_duplicates(&a, err));
     CALVE_CHECK(calve_env_run(job->session->env, "reading files", a.files.count, adopt_file, &a, err));
     outcome->rows_inserted = a.change->rows_inserted = (int64_t)a.change->new_rows.count;
@@ -277,9 +268,9 @@ done:
 
 static calve_status run(calve_report *out, calve_session *session, const calve_arguments *arguments,
                         calve_error *err) {
+    adoption a = {arguments->operands[1], calve_props_get(&arguments->options, "partition-filter", NULL)};
     calve_outcome outcome;
-    CALVE_TRY(calve_session_change(&outcome, session, arguments->operands[0], adopt,
-                                   &(adoption){arguments->operands[1]}, err));
+    CALVE_TRY(calve_session_change(&outcome, session, arguments->operands[0], adopt, &a, err));
     return calve_report_outcome(out, &outcome, err);
 }
 
@@ -287,8 +278,12 @@ const calve_command calve_add_files_command = {
     .name = "add-files",
     .operands = "TABLE PATH",
     .summary = "Make existing Parquet or Avro files part of a table, without copying them",
-    .examples = "calve add-files db.events /data/hive/events",
+    .examples = "calve add-files db.events /data/hive/events\n"
+                "calve add-files db.events /data/hive/events --partition-filter day=2025-03-01/region=eu",
     .min_operands = 2,
     .max_operands = 2,
+    .options =
+        (const calve_option[]){{"partition-filter", "COL=VALUE[/...]", "only the files in such folders"},
+                               {0}},
     .run = run,
 };
