@@ -44,6 +44,22 @@ static calve_status is_namespace(bool *out, request *r, const char *name, calve_
     return st;
 }
 
+static bool is_the_tables_fault(calve_status st) {
+    return st != CALVE_OK && st != CALVE_NO_MEMORY && st != CALVE_CANCELLED;
+}
+
+/* One table's trouble is a finding, and no reason to leave the others unjudged. */
+static calve_status audit_member(request *r, const char *table, calve_error *err) {
+    size_t before = r->audits.count;
+    calve_view view;
+    calve_status st = calve_session_read(&view, &r->arena, r->session, table, err);
+    if (st == CALVE_OK) st = audit_view(r, table, &view, err);
+    if (!is_the_tables_fault(st)) return st;
+    if (r->audits.count > before) calve_audit_free(&r->audits.items[--r->audits.count]);
+    CALVE_TRY(CALVE_VEC_PUSH(&r->audits, (calve_audit){table}, err));
+    return calve_audit_add_unreadable(&r->audits.items[before], NULL, table, err);
+}
+
 static calve_status audit_namespace(request *r, const char *space, calve_error *err) {
     if (option(r, "since"))
         return calve_error_set(err, CALVE_USAGE, "--since needs a table, and %s is a namespace", space);
@@ -52,13 +68,11 @@ static calve_status audit_namespace(request *r, const char *space, calve_error *
     CALVE_CHECK(calve_catalog_list_tables(&tables, &r->arena, r->session->catalog, space, err));
     calve_division *division =
         calve_option_is_on(r->arguments, "metadata-only") ? NULL : r->session->division;
-    for (size_t i = 0; division && i < tables.count; i++) /* so that one round of tasks does for them all */
-        CALVE_CHECK(division->ops->plan_screening(division, tables.items[i], NULL, err));
-    for (size_t i = 0; i < tables.count; i++) {
-        calve_view view;
-        CALVE_CHECK(calve_session_read(&view, &r->arena, r->session, tables.items[i], err));
-        CALVE_CHECK(audit_view(r, tables.items[i], &view, err));
+    for (size_t i = 0; division && i < tables.count; i++) { /* so that one round of tasks does for them all */
+        st = division->ops->plan_screening(division, tables.items[i], NULL, err);
+        if (!is_the_tables_fault(st)) CALVE_CHECK(st);
     }
+    for (size_t i = 0; i < tables.count; i++) CALVE_CHECK(audit_member(r, tables.items[i], err));
 done:
     CALVE_VEC_FREE(&tables);
     return st;

@@ -23,6 +23,20 @@ calve_status calve_audit_add(calve_finding **out, calve_audit *audit, int64_t an
     return CALVE_VEC_PUSH(&audit->findings, *out, err);
 }
 
+calve_status calve_audit_add_unreadable(calve_audit *audit, const calve_snapshot *snapshot,
+                                        const char *variant, calve_error *err) {
+    const char *cause = calve_arena_printf(&audit->arena, "It cannot be judged: %s", err->message);
+    calve_finding *finding;
+    CALVE_TRY(calve_allocated(cause, err));
+    CALVE_TRY(calve_audit_add(&finding, audit, snapshot ? snapshot->id : CALVE_NO_SNAPSHOT, CALVE_UNREADABLE,
+                              variant, err));
+    finding->grade = CALVE_UNKNOWABLE;
+    finding->is_doubtful = true;
+    finding->snapshot = snapshot;
+    finding->cause = cause;
+    return CALVE_OK;
+}
+
 calve_status calve_audit_choose(bool *chosen, const calve_audit *audit, const char *ids, calve_error *err) {
     do {
         calve_bytes id = {(const uint8_t *)ids, strcspn(ids, ",")};

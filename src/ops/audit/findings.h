@@ -44,8 +44,8 @@ typedef struct calve_finding {
     bool is_doubtful; /* low confidence */
     bool is_exact;    /* the sets are the very rows at fault, so they can be followed and repaired */
     bool is_rollback;
-    const calve_snapshot *snapshot;
-    const calve_snapshot *start; /* where `wrong` is live */
+    const calve_snapshot *snapshot; /* NULL if the whole table is unreadable */
+    const calve_snapshot *start;    /* where `wrong` is live */
     const char *cause;
     uint64_t row_count;
     calve_row_set wrong, missing;
@@ -76,7 +76,7 @@ typedef struct calve_audit_options {
 
 typedef struct calve_audit {
     const char *table;
-    calve_view view;
+    calve_view view; /* zero if the whole table is unreadable */
     calve_audit_options options;
     calve_arena arena;
     CALVE_VEC(calve_finding *) findings;
@@ -100,6 +100,9 @@ CALVE_MUST_USE calve_status calve_audit_screen(bool *is_clear, calve_buf *assume
 /* Adds a proven finding with no rows. Its id follows from `anchor`, `kind` and `variant`. */
 CALVE_MUST_USE calve_status calve_audit_add(calve_finding **out, calve_audit *audit, int64_t anchor,
                                             calve_finding_kind kind, const char *variant, calve_error *err);
+/* Adds the finding that `err` kept `snapshot`, or if that is NULL the table, from being judged. */
+CALVE_MUST_USE calve_status calve_audit_add_unreadable(calve_audit *audit, const calve_snapshot *snapshot,
+                                                       const char *variant, calve_error *err);
 /* Marks the findings that `ids`, joined with commas, name. An unknown id is CALVE_NOT_FOUND. */
 CALVE_MUST_USE calve_status calve_audit_choose(bool *chosen, const calve_audit *audit, const char *ids,
                                                calve_error *err);

@@ -54,15 +54,7 @@ static calve_status unless_lost(calve_status st, tour *t, const calve_snapshot *
         if (t->audit->findings.items[i]->snapshot == snapshot &&
             t->audit->findings.items[i]->kind == CALVE_UNREADABLE)
             return CALVE_OK;
-    const char *cause = calve_arena_printf(&t->audit->arena, "It cannot be judged: %s", err->message);
-    calve_finding *finding;
-    CALVE_TRY(calve_allocated(cause, err));
-    CALVE_TRY(calve_audit_add(&finding, t->audit, snapshot->id, CALVE_UNREADABLE, variant, err));
-    finding->grade = CALVE_UNKNOWABLE;
-    finding->is_doubtful = true;
-    finding->snapshot = snapshot;
-    finding->cause = cause;
-    return CALVE_OK;
+    return calve_audit_add_unreadable(t->audit, snapshot, variant, err);
 }
 
 static calve_status touch_file(void *context, size_t index, unsigned slot, calve_error *err) {

@@ -115,14 +115,17 @@ static calve_status add_finding(builder *b, const calve_audit *audit, const calv
         const calve_undone_delete *d = &f->undone.items[i];
         undone[i] = RECORD(b, text_of(b, d->path), text_of(b, d->kind), id_of(b, d->snapshot_id));
     }
-    calve_value record = RECORD(
-        b, text_of(b, f->id), text_of(b, audit->table), id_of(b, f->snapshot->id),
-        text_of(b, calve_finding_kind_name(f->kind)), text_of(b, calve_grade_name(f->grade)),
-        text_of(b, f->is_doubtful ? "low" : "high"), count_of(f->row_count), sample, still_live(f),
-        calve_report_items(refs, f->trails.count), text_of(b, f->snapshot->operation),
-        calve_instant_of_ms(f->snapshot->timestamp_ms), text_of(b, calve_say_writer(&b->arena, f->snapshot)),
-        text_of(b, f->cause), calve_report_items(undone, f->undone.count),
-        f->state == CALVE_OPEN ? text_of(b, calve_say_remedy(&b->arena, audit, f)) : (calve_value){0});
+    const calve_snapshot *at = f->snapshot;
+    const calve_value none = {0};
+    calve_value record =
+        RECORD(b, text_of(b, f->id), text_of(b, audit->table), at ? id_of(b, at->id) : none,
+               text_of(b, calve_finding_kind_name(f->kind)), text_of(b, calve_grade_name(f->grade)),
+               text_of(b, f->is_doubtful ? "low" : "high"), count_of(f->row_count), sample, still_live(f),
+               calve_report_items(refs, f->trails.count), at ? text_of(b, at->operation) : none,
+               at ? calve_instant_of_ms(at->timestamp_ms) : none,
+               at ? text_of(b, calve_say_writer(&b->arena, at)) : none, text_of(b, f->cause),
+               calve_report_items(undone, f->undone.count),
+               f->state == CALVE_OPEN ? text_of(b, calve_say_remedy(&b->arena, audit, f)) : none);
     return CALVE_VEC_PUSH(&b->findings[f->state], record, err);
 }
 
@@ -241,7 +244,7 @@ static const calve_type *choose_row_type(builder *b) {
     const calve_type *shared = NULL, *text = calve_type_of(CALVE_STRING);
     bool is_shared = true;
     for (const calve_audit *audit = b->audits->items; audit < b->audits->items + b->audits->count; audit++) {
-        if (!audit->findings.count && b->audits->count > 1) continue;
+        if (!audit->view.metadata || (!audit->findings.count && b->audits->count > 1)) continue;
         const calve_type *schema = audit->view.metadata->schema->type;
         is_shared &= !shared || is_same_shape(shared, schema);
         shared = schema;

@@ -56,6 +56,7 @@ const char *calve_say_verdict(calve_arena *arena, const calve_audit *audit) {
 }
 
 const char *calve_say_window(calve_arena *arena, const calve_audit *audit) {
+    if (!audit->view.metadata) return "Nothing was covered.";
     if (!audit->snapshots.count) return "The table has no snapshots.";
     const calve_snapshot *first = audit->snapshots.items[0],
                          *last = audit->snapshots.items[audit->snapshots.count - 1];
@@ -76,7 +77,8 @@ const char *calve_say_finding(calve_arena *arena, const calve_finding *finding) 
                                         "updated after deletion",
                                         "missed by a delete"};
     if (finding->kind == CALVE_BROKEN_METADATA) return "corrupt metadata";
-    if (finding->kind == CALVE_UNREADABLE) return "an unreadable commit";
+    if (finding->kind == CALVE_UNREADABLE)
+        return finding->snapshot ? "an unreadable commit" : "an unreadable table";
     return calve_arena_printf(arena, "%s %s%s", CALVE_COUNT_TEXT((int64_t)finding->row_count, "row"),
                               fates[finding->kind], finding->is_rollback ? " by a rollback" : "");
 }
@@ -120,6 +122,7 @@ static const calve_trail *trail_to_repair(const calve_finding *finding) {
 }
 
 const char *calve_say_remedy(calve_arena *arena, const calve_audit *audit, const calve_finding *finding) {
+    if (!finding->snapshot) return "Make the table readable again, or drop it.";
     const calve_trail *trail = trail_to_repair(finding);
     const char *table = for_shell(arena, audit->table),
                *branch = for_shell(arena, trail ? trail->ref->name : "main");
@@ -171,6 +174,7 @@ static calve_status add_fact(calve_props *facts, calve_arena *arena, const char 
 calve_status calve_say_facts(calve_props *out, calve_arena *arena, const calve_audit *audit,
                              const calve_finding *finding, calve_error *err) {
     const calve_snapshot *snapshot = finding->snapshot;
+    if (!snapshot) return calve_props_set(out, arena, "cause", finding->cause, err);
     const char *writer = calve_say_writer(arena, snapshot), *remedy = calve_say_remedy(arena, audit, finding);
     calve_buf text = {0};
     calve_status st;
@@ -202,6 +206,10 @@ void calve_defuse_text(calve_buf *text) {
 /* A file that has gone since, or that a proof never had to open, only costs the sample. */
 calve_status calve_finding_sample(calve_column *out, const calve_audit *audit, const calve_finding *finding,
                                   size_t limit, calve_error *err) {
+    if (!finding->snapshot) {
+        calve_column_free(out);
+        return CALVE_OK;
+    }
     const calve_type *schema = audit->view.metadata->schema->type;
     calve_rows *rows = NULL;
     calve_column *batch;
