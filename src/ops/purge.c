@@ -7,22 +7,35 @@
 
 #include "storage/path.h"
 
-enum { MAX_WARNINGS = 10, REMOVAL_BATCH = 1000 };
+enum { REMOVAL_BATCH = 1000 };
 
 /* The longest, so that a link which the table's properties name is a location and not a way out of one. */
 static const char *location_of(const calve_purge *purge, const char *normal) {
     const char *best = NULL;
-    for (size_t i = 0; i < purge->location_count; i++) {
-        const char *location = purge->locations[i];
+    for (size_t i = 0; i < purge->locations.count; i++) {
+        const char *location = purge->locations.items[i];
         if (calve_path_is_inside(normal, location) && (!best || strlen(location) > strlen(best)))
             best = location;
     }
     return best;
 }
 
-calve_status calve_purge_init(calve_purge *out, const calve_table *table, calve_error *err) {
+calve_status calve_locations_of(calve_locations *out, calve_arena *arena, const calve_metadata *metadata,
+                                calve_error *err) {
     static const char *const keys[CALVE_MAX_LOCATIONS - 1] = {
         "write.data.path", "write.metadata.path", "write.object-storage.path", "write.folder-storage.path"};
+    out->count = 0;
+    for (size_t i = 0; i < CALVE_MAX_LOCATIONS; i++) {
+        const char *location =
+            i ? calve_props_get(&metadata->properties, keys[i - 1], "") : metadata->location;
+        if (!*location) continue;
+        CALVE_TRY(calve_path_normal(&location, arena, location, err));
+        if (strlen(location) > 1) out->items[out->count++] = location; /* "/" is nobody's own */
+    }
+    return CALVE_OK;
+}
+
+calve_status calve_purge_init(calve_purge *out, const calve_table *table, calve_error *err) {
     const calve_metadata *metadata = table->view.metadata;
     *out = (calve_purge){.env = table->view.env, .io = table->view.io};
     CALVE_TRY(calve_table_check_writable(table, err));
@@ -32,14 +45,7 @@ calve_status calve_purge_init(calve_purge *out, const calve_table *table, calve_
         return calve_error_set(err, CALVE_DENIED,
                                "%s has gc.enabled=false, so its files may be shared and none is deleted",
                                table->name);
-    for (size_t i = 0; i < CALVE_MAX_LOCATIONS; i++) {
-        const char *location =
-            i ? calve_props_get(&metadata->properties, keys[i - 1], "") : metadata->location;
-        const char *normal;
-        if (!*location) continue;
-        CALVE_TRY(calve_path_normal(&normal, &out->arena, location, err));
-        if (strlen(normal) > 1) out->locations[out->location_count++] = normal; /* "/" is nobody's own */
-    }
+    CALVE_TRY(calve_locations_of(&out->locations, &out->arena, metadata, err));
     if (!metadata->path) return CALVE_OK;
     const char *own;
     CALVE_TRY(calve_path_normal(&own, &out->arena, metadata->path, err));
@@ -96,7 +102,7 @@ done:
     return st;
 }
 
-calve_status calve_purge_remove(calve_purge *purge, const char *const *paths, size_t count,
+calve_status calve_purge_remove(const calve_purge *purge, const char *const *paths, size_t count,
                                 calve_error *err) {
     const calve_env *env = purge->env;
     for (size_t next = 0; next < count;) {
@@ -108,13 +114,10 @@ calve_status calve_purge_remove(calve_purge *purge, const char *const *paths, si
             CALVE_TRY(calve_purge_check(&reason, purge, paths[next], err));
             if (!reason)
                 batch[size++] = paths[next];
-            else if (++purge->kept <= MAX_WARNINGS)
+            else
                 calve_env_warn(env, "kept %s: %s", paths[next], reason);
-            else if (purge->kept == MAX_WARNINGS + 1)
-                calve_env_warn(env, "more files are kept for such reasons");
         }
         if (size) CALVE_TRY(calve_io_remove(purge->io, batch, size, err));
-        purge->removed += (int64_t)size;
         if (env->progress) env->progress(env->self, "deleting files", next, count);
     }
     return CALVE_OK;

@@ -9,14 +9,20 @@
 
 enum { CALVE_MAX_LOCATIONS = 5 };
 
+/* In normal form: a table's location, then any that write.data.path and its like name. */
+typedef struct calve_locations {
+    const char *items[CALVE_MAX_LOCATIONS];
+    size_t count;
+} calve_locations;
+
+CALVE_MUST_USE calve_status calve_locations_of(calve_locations *out, calve_arena *arena,
+                                               const calve_metadata *metadata, calve_error *err);
+
 /* One thread uses it. */
 typedef struct calve_purge {
     const calve_env *env;
     calve_io *io;
-    /* In normal form: the table's location, then any that write.data.path and its like name. */
-    const char *locations[CALVE_MAX_LOCATIONS];
-    size_t location_count;
-    int64_t removed, kept; /* files so far */
+    calve_locations locations;
     calve_arena arena;
 } calve_purge;
 
@@ -28,9 +34,9 @@ void calve_purge_free(calve_purge *purge);
 /* Sets `*reason` to why this file must stay, or to NULL. It deletes nothing, so it serves a dry run. */
 CALVE_MUST_USE calve_status calve_purge_check(const char **reason, const calve_purge *purge, const char *path,
                                               calve_error *err);
-/* Deletes those that pass the check, and warns of the others. */
-CALVE_MUST_USE calve_status calve_purge_remove(calve_purge *purge, const char *const *paths, size_t count,
-                                               calve_error *err);
+/* Checks each again, since a link may have appeared, and deletes it or warns that it stays. */
+CALVE_MUST_USE calve_status calve_purge_remove(const calve_purge *purge, const char *const *paths,
+                                               size_t count, calve_error *err);
 /* Removes a local folder if it is empty and passes the check, and otherwise does nothing. */
 CALVE_MUST_USE calve_status calve_purge_remove_folder(const calve_purge *purge, const char *path,
                                                       calve_error *err);

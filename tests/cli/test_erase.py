@@ -3,6 +3,7 @@
 import functools
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from upkeep import (
@@ -15,9 +16,11 @@ from upkeep import (
     location,
     metadata_file,
     one,
+    parquet,
     upsert,
 )
 
+from peers.gate import GATE, race
 from peers.residue import residue
 
 # Each is the greatest of its column, so that it is in the bounds too.
@@ -220,3 +223,130 @@ def test_an_interrupted_erasure_returns_no_row_and_a_second_run_finishes(
     assert versions == list(range(versions[0], versions[0] + commits + 1)), "a step was never interrupted"
     if point == "io":
         assert sum(int(version) == versions[-1] for version, _ in checked) >= 4, "nor was the unlinking"
+
+
+BY_ID = ["erase", "db.t", "--where", f"id = {SECRET_ID}", "--yes"]
+
+
+def remaining(calve, *command):
+    receipt = one(calve, *command, code=3)
+    assert not receipt["complete"]
+    return sorted(Path(file["path"]) for file in receipt["remaining"])
+
+
+def test_an_orphan_in_a_shared_folder_is_listed_and_the_other_tables_files_are_not(calve):
+    shared = calve.warehouse / "shared"
+    for table in ("db.t", "db.u"):
+        paths = f"'write.data.path'='{shared}', 'write.metadata.path'='{shared}'"
+        create(calve, properties=paths, table=table)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    orphan = shutil.copy(*data_files(calve), shared / "orphan.parquet")
+    insert(calve, [1], [2], table="db.u")
+    for _ in range(2):
+        assert remaining(calve, *ERASE) == [orphan] == left(calve)
+    orphan.unlink()
+    assert (one(calve, *ERASE)["complete"], ids(calve, "db.u")) == (True, [1, 2])
+
+
+@pytest.mark.parametrize("command", [ERASE, BY_ID, [*ERASE[:3], "upper(s) LIKE 'ZZ%'", "--yes"]])
+@pytest.mark.parametrize("kind", ["empty", "other rows"])
+def test_an_orphan_that_keeps_a_folder_named_after_the_value_is_listed(calve, command, kind):
+    create(calve, partition="g, s")
+    insert(calve, [2])
+    (clean,) = data_files(calve)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    orphan = location(calve) / "data" / "g=0" / f"s={SECRET}" / "orphan.parquet"
+    orphan.write_bytes(clean.read_bytes() if kind == "other rows" else b"")
+    shutil.copy(clean, clean.with_name("harmless.parquet"))
+    for _ in range(2):
+        assert remaining(calve, *command) == [orphan]
+    orphan.unlink()
+    assert (one(calve, *command)["complete"], left(calve), ids(calve)) == (True, [], [2])
+
+
+def test_a_folder_that_only_ever_held_an_orphan_is_known_by_its_name(calve):
+    create(calve, partition="truncate(10, s)")
+    insert(calve, [1])
+    orphans = [location(calve) / "data" / f"s_trunc={name}" / "x.parquet" for name in ("ann+b%40exam", "bob")]
+    for orphan in orphans:
+        orphan.parent.mkdir()
+        orphan.touch()
+    assert remaining(calve, "erase", "db.t", "--where", "s = 'ann b@example.com'") == orphans[:1]
+
+
+def test_hadoops_checksums_and_empty_folders_do_not_keep_a_partitions_name(calve):
+    create(calve, partition="s")
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    (file,) = data_files(calve)
+    file.with_name(f".{file.name}.crc").write_text("crc")
+    (file.parent / "_temporary" / "0").mkdir(parents=True)
+    assert (one(calve, *BY_ID)["complete"], left(calve)) == (True, [])
+
+
+def test_what_lies_behind_a_link_is_listed_unless_the_link_is_a_location(calve, tmp_path):
+    create(calve)
+    insert(calve, [1])
+    link = location(calve) / "link"
+    (tmp_path / "disk").mkdir()
+    link.symlink_to(tmp_path / "disk")
+    assert remaining(calve, *ERASE) == [link]
+    calve.sql(
+        f"ALTER TABLE db.t SET TBLPROPERTIES ('write.data.path'='{link}'); INSERT INTO db.t VALUES {ROW}"
+    )
+    orphan = shutil.copy(*link.iterdir(), link / "orphan.parquet")
+    assert remaining(calve, *ERASE) == [orphan]
+
+
+@pytest.mark.parametrize(
+    ("stored", "where"),
+    [(True, f"id = {SECRET_ID}"), (False, "s LIKE 'zz%'"), (False, f"upper(s) = '{SECRET.upper()}'")],
+)
+def test_a_recorded_condition_goes_though_it_shares_no_literal(calve, stored, where):
+    create(calve)
+    insert(calve, [1, 2, 3])
+    calve.sql(f"DELETE FROM db.t WHERE s = '{SECRET}' OR id = 3", "--record-condition")
+    if stored:
+        calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    assert one(calve, "erase", "db.t", "--where", where, "--yes")["complete"]
+    assert (left(calve), ids(calve)) == ([], [1, 2])
+
+
+def test_a_recorded_condition_goes_from_the_head_of_an_empty_table(calve):
+    create(calve)
+    insert(calve, [1])
+    calve.sql(f"DELETE FROM db.t WHERE s < '{SECRET}'", "--record-condition")
+    assert (one(calve, *ERASE)["complete"], left(calve)) == (True, [])
+
+
+@pytest.mark.parametrize("expired", [False, True])
+def test_a_file_outside_the_table_is_listed_by_every_run_until_it_is_gone(calve, expired):
+    create(calve)
+    outside = parquet(calve, [{"id": 1, "g": 1, "s": "a"}, {"id": SECRET_ID, "g": 0, "s": SECRET}])
+    calve.run("add-files", "db.t", outside)
+    if expired:
+        calve.sql(f"DELETE FROM db.t WHERE id = {SECRET_ID}", "--mode", "copy-on-write")
+        calve.run("expire", "db.t", "--older-than", "0s")
+    assert remaining(calve, *ERASE) == [outside]
+    insert(calve, [2])
+    calve.run("maintain", "db.t", "--older-than", "0s")
+    assert one(calve, "erase", "db.t", "--where", "id = 2", "--yes")["complete"]
+    assert remaining(calve, *ERASE) == [outside]
+    assert remaining(calve, "erase", "db.t", "--where", "id = 1", "--yes") == [outside]
+    outside.unlink()
+    assert one(calve, *ERASE)["complete"]
+    assert residue(calve.warehouse, [*VALUES, outside.name.encode()]) == []
+
+
+@pytest.mark.parametrize("theirs", ["another row", SECRET])
+def test_an_upsert_that_overtakes_an_erasure_is_kept_or_else_reported(calve, theirs):
+    create(calve)
+    calve.sql(f"INSERT INTO db.t VALUES (1, 1, 'a'), (2, 0, 'b'), {ROW}")
+    erase = ["erase", "db.t", "--where", f"s IN (SELECT s FROM '{GATE}')", "--yes"]
+    result = race(calve, erase, [{"s": SECRET}], lambda: upsert(calve, [{"id": 2, "g": 0, "s": theirs}]))
+    if theirs == SECRET and result.returncode != 0:
+        assert result.returncode in (3, 4, 5) and "again" in result.stderr, result
+        calve.run(*ERASE)
+    else:
+        assert result.returncode == 0, result
+    assert left(calve) == []
+    assert calve.column("SELECT s FROM db.t ORDER BY id") == (["a"] if theirs == SECRET else ["a", theirs])

@@ -1,20 +1,17 @@
 """expire, remove-orphans and maintain delete the files that nothing needs, and no others."""
 
-import json
 import os
-import shutil
 import sqlite3
-import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import fastavro
 import pytest
 from upkeep import (
     create,
     data_files,
     delete_keys,
+    edit_metadata,
     files_on_disk,
     ids,
     insert,
@@ -22,6 +19,7 @@ from upkeep import (
     metadata_file,
     one,
     snapshots,
+    stray,
 )
 
 NOW = ["--older-than", "0s"]
@@ -34,13 +32,6 @@ def snapshot_ids(calve):
 
 def at(calve, version):
     return ids(calve, f"db.t VERSION AS OF {version}")
-
-
-def stray(path, days_old=4):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("stray")
-    os.utime(path, (time.time() - days_old * 86400,) * 2)
-    return path
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
@@ -115,71 +106,12 @@ def test_nothing_goes_while_a_retained_manifest_is_unreadable(calve, command):
     assert files_on_disk(calve) == before
 
 
-@pytest.mark.parametrize(
-    "command", [["expire", *ANY_AGE], ["remove-orphans", *ANY_AGE], ["erase", "--where", "id = 1", "--yes"]]
-)
-def test_shared_files_are_never_deleted(calve, command):
-    create(calve, properties="'gc.enabled'='false'")
-    insert(calve, [1], [2])
-    assert "gc.enabled" in calve.fails(*command, "db.t")
-    calve.sql("ALTER TABLE db.t UNSET TBLPROPERTIES ('gc.enabled')")
-    calve.run("register", "db.twin", metadata_file(calve))
-    before = files_on_disk(calve)
-    assert "registered twice" in calve.fails(*command, "db.t")
-    assert files_on_disk(calve) == before
-
-
 def test_expiry_keeps_the_evidence_of_a_finding_unless_forced(histories):
     table = "t/seed_damaged"
     report = one(histories, "expire", table, *NOW, code=3)
     assert report["snapshots_held_for_audit"] >= 1
     assert histories.run("--format", "json", "audit", table, code=3).json()["findings"]
     assert one(histories, "expire", table, *ANY_AGE)["snapshots_after"] == 1
-
-
-def repoint(manifest, paths):
-    """Rewrites a manifest so that its one entry is repeated for each of these paths."""
-    with open(manifest, "rb") as source:
-        reader = fastavro.reader(source)
-        (entry,) = reader
-    header = {key: value for key, value in reader.metadata.items() if not key.startswith("avro.")}
-    entries = [{**entry, "data_file": {**entry["data_file"], "file_path": str(path)}} for path in paths]
-    with open(manifest, "wb") as target:
-        fastavro.writer(target, json.loads(reader.metadata["avro.schema"]), entries, metadata=header)
-
-
-@pytest.mark.parametrize("command", [["expire", *ANY_AGE], ["erase", "--where", "id = 1", "--yes"]])
-def test_hostile_paths_in_metadata_get_nothing_outside_deleted(calve, tmp_path, command):
-    create(calve)
-    insert(calve, [1])
-    (original,) = data_files(calve)
-    (manifest,) = calve.column("SELECT path FROM db.t.manifests")
-    calve.sql("DELETE FROM db.t")
-    insert(calve, [2])
-    (live,) = data_files(calve)
-    table, outside = location(calve), tmp_path / "outside"
-    victims = [outside / name for name in "abcde"] + [table.with_name("t2") / "f"]
-    for victim in victims:
-        victim.parent.mkdir(exist_ok=True)
-        shutil.copy(original, victim)
-    (table / "data" / "link").symlink_to(outside)
-    (table / "data" / "alias").symlink_to(table / "data")
-    hostile = [
-        victims[0],
-        f"file://{victims[1]}",
-        f"{table}/{os.path.relpath(victims[2], table)}",
-        table / "data" / "link" / "d",
-        f"{table}/data/link/../outside/e",
-        victims[5],
-        table / "data" / "alias" / live.name,
-        f"file:{live.parent}//./{live.name}",
-    ]
-    repoint(manifest, [*hostile, original])
-    result = calve.attempt("--format", "json", *command, "db.t")
-    assert result.returncode in (0, 3), result
-    assert len(result.json().get("kept") or result.json()["remaining"]) >= len(victims)
-    assert all(victim.exists() for victim in victims)
-    assert (original.exists(), ids(calve)) == (False, [2])
 
 
 def test_only_old_unreferenced_files_of_the_tables_own_are_orphans(calve, tmp_path):
@@ -218,11 +150,6 @@ def test_only_old_unreferenced_files_of_the_tables_own_are_orphans(calve, tmp_pa
         "it is in a folder with another table's metadata",
         "no table writes such a file there",
     }
-
-
-def edit_metadata(calve, **members):
-    path = metadata_file(calve)
-    path.write_text(json.dumps(json.loads(path.read_text()) | members))
 
 
 def test_another_spelling_of_the_location_makes_no_live_file_an_orphan(calve, tmp_path):
@@ -311,3 +238,25 @@ def test_maintain_goes_on_past_a_broken_table_and_deletes_nothing_of_it(calve):
     found = results(calve.run("--format", "jsonl", "maintain", "db", *NOW, code=3).rows())
     assert (found["db.t", "compact"], found["db.u", "expire"]) == ("failed", "done")
     assert len(snapshots(calve)) == 5
+
+
+@pytest.mark.parametrize("damage", ["missing", "garbage", "a folder"])
+def test_a_table_that_cannot_be_loaded_does_not_stop_its_namespace(calve, damage):
+    for table in ("db.a", "db.t", "db.z"):
+        create(calve, table=table)
+        insert(calve, *([i] for i in range(5)), table=table)
+    broken = metadata_file(calve)
+    broken.unlink()
+    {"missing": lambda: None, "garbage": lambda: broken.write_text("{"), "a folder": broken.mkdir}[damage]()
+
+    report = one(calve, "audit", "db", "--html", "audit.html", code=3)
+    assert [each["verdict"] for each in report["tables"]] == ["clean", "unknown", "clean"]
+    (finding,) = report["findings"]
+    assert (finding["table"], finding["grade"], finding["snapshot_id"]) == ("db.t", "unknown", None)
+    assert broken.name in finding["cause"] and broken.name in (calve.cwd / "audit.html").read_text()
+    assert "an unreadable table" in calve.run("--format", "table", "audit", "db", code=3).stdout
+    assert broken.name in calve.fails("audit", "db.t")
+
+    found = results(calve.run("--format", "jsonl", "maintain", "db", *NOW, code=3).rows())
+    assert found["db.t", "examine"] == "failed"
+    assert {found[table, step] for table in ("db.a", "db.z") for step in ("compact", "expire")} == {"done"}

@@ -1,6 +1,9 @@
 """The table that the tests of maintenance share: db.t (id, g, s), where g is id % 2 unless a test says so."""
 
+import json
+import os
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -64,7 +67,24 @@ def files_on_disk(calve):
     return {path for path in calve.warehouse.rglob("*") if path.is_file() and "catalog.db" not in path.name}
 
 
-def metadata_file(calve):
+def metadata_file(calve, name="t"):
     with closing(sqlite3.connect(calve.warehouse / "catalog.db")) as catalog:
-        query = "SELECT metadata_location FROM iceberg_tables WHERE table_name = 't'"
-        return Path(catalog.execute(query).fetchone()[0].removeprefix("file:"))
+        query = "SELECT metadata_location FROM iceberg_tables WHERE table_name = ?"
+        return Path(catalog.execute(query, [name]).fetchone()[0].removeprefix("file:"))
+
+
+def edit_metadata(calve, **members):
+    path = metadata_file(calve)
+    path.write_text(json.dumps(json.loads(path.read_text()) | members))
+
+
+def age(*paths, days=4):
+    for path in paths:
+        os.utime(path, (time.time() - days * 86400,) * 2)
+
+
+def stray(path, days_old=4):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("stray")
+    age(path, days=days_old)
+    return path

@@ -1,7 +1,8 @@
 /* erase.c: shows what an erasure will destroy, asks, runs its steps in their fixed order, and gives a
  * receipt.
  *
- *     rewrite data -> drop spent deletes -> rewrite manifests -> expire -> unlink -> check
+ *     rewrite data -> drop spent deletes -> rewrite manifests -> expire -> note what must stay -> unlink ->
+ * check
  *
  * A delete file goes only once no row needs it, and a file only once no snapshot does. So no row returns
  * wherever a run is cut short, and since every step starts from what it finds, the next run finishes the job.
@@ -117,13 +118,21 @@ static calve_status carry_out(job *j, calve_error *err) {
         CALVE_TRY(calve_erase_history(e, err));
         CALVE_TRY(calve_remains_find(&e->remains, &e->custody, &e->traces, e->traces.metadata, err));
     }
+    if (!calve_remains_are_recorded(&e->remains)) {
+        /* A file leaves the backlog after it has gone, and joins it before the trail to it goes. */
+        CALVE_TRY(calve_custody_execute_role(&e->custody, CALVE_ROLE_CONTENT, err));
+        CALVE_TRY(calve_erase_record_backlog(e, err));
+        CALVE_TRY(calve_remains_find(&e->remains, &e->custody, &e->traces, e->traces.metadata, err));
+    }
     CALVE_TRY(calve_remains_delete(&e->remains, &e->custody, err));
     return j->snapshots.count ? check(j, err) : CALVE_OK;
 }
 
 static calve_heap files_after(const job *j) {
     calve_heap listed = j->erasure.remains.strays.listed, gone = j->erasure.custody.deleted;
-    return (calve_heap){listed.files - gone.files, listed.bytes - gone.bytes};
+    calve_heap unlisted = j->erasure.remains.deleted_earlier;
+    return (calve_heap){listed.files - gone.files + unlisted.files,
+                        listed.bytes - gone.bytes + unlisted.bytes};
 }
 
 static calve_status describe_result(calve_buf *out, const job *j, calve_error *err) {
@@ -182,7 +191,7 @@ static calve_status write_receipt(job *j, calve_error *err) {
     CALVE_TRY((dry_run ? describe_plan : describe_result)(&out->text, j, err));
     CALVE_TRY(calve_custody_report(&lists[3], out, custody, "Not deleted:", err));
     if (e->remains.unsearched)
-        CALVE_TRY(calve_buf_printf(&out->text, err, "Not searched, being links or another table's: %s\n",
+        CALVE_TRY(calve_buf_printf(&out->text, err, "Not searched, being other tables': %s\n",
                                    CALVE_COUNT_TEXT(e->remains.unsearched, "file")));
     CALVE_TRY(calve_report_record(out, columns, values, err));
     out->has_findings = !is_clean && !dry_run;
@@ -190,7 +199,7 @@ static calve_status write_receipt(job *j, calve_error *err) {
                                  dry_run ? "Dry run: nothing was changed"
                                  : is_clean
                                      ? "Erased. Backups, bucket versions and copies are beyond its reach"
-                                     : "The erasure is not complete. `calve remove-orphans` deletes orphans",
+                                     : "The erasure is not complete: remove what is listed, and run it again",
                                  err);
 }
 

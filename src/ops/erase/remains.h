@@ -12,7 +12,9 @@
 typedef struct calve_remains {
     calve_reach leaving;
     calve_strays strays;
-    int64_t unsearched; /* links, and files that may be another table's */
+    calve_heap deleted_earlier;  /* by the custody, before the strays were listed */
+    int64_t unsearched;          /* other tables' own files */
+    calve_map recorded, backlog; /* the table's backlog as it is, and as it should be */
 } calve_remains;
 
 /* Replaces the custody's verdicts: what is dead is doomed, and what may hold an erased row but cannot be
@@ -20,6 +22,7 @@ typedef struct calve_remains {
 CALVE_MUST_USE calve_status calve_remains_find(calve_remains *remains, calve_custody *custody,
                                                const calve_traces *traces, const calve_metadata *before,
                                                calve_error *err);
+bool calve_remains_are_recorded(const calve_remains *remains);
 /* Deletes the doomed files, and then the partition folders that are empty. */
 CALVE_MUST_USE calve_status calve_remains_delete(const calve_remains *remains, calve_custody *custody,
                                                  calve_error *err);

@@ -6,6 +6,7 @@
 
 #include "ops/audit/audit.h"
 #include "ops/edit.h"
+#include "ops/erase/backlog.h"
 #include "ops/maintain/compact.h"
 #include "ops/maintain/convert.h"
 #include "ops/maintain/regroup.h"
@@ -157,13 +158,30 @@ static calve_status write_updates(json_t *updates, const calve_metadata *base, v
     return calve_audit_forget(updates, base, expiring, err);
 }
 
-calve_status calve_erase_history(calve_erasure *e, calve_error *err) {
+static calve_status alter(calve_erasure *e, calve_alter_fn write, calve_error *err) {
     calve_txn *txn;
     CALVE_TRY(calve_txn_begin(&txn, e->custody.table, e->custody.session->verify, err));
     txn->is_patient = true;
-    calve_status st = calve_txn_alter(txn, write_updates, e, err);
+    calve_status st = calve_txn_alter(txn, write, e, err);
     if (st == CALVE_OK) st = calve_txn_commit(txn, err);
-    e->commits += st == CALVE_OK && e->snapshots_expired;
     calve_txn_free(txn);
     return st;
+}
+
+calve_status calve_erase_history(calve_erasure *e, calve_error *err) {
+    CALVE_TRY(alter(e, write_updates, err));
+    e->commits += e->snapshots_expired > 0;
+    return CALVE_OK;
+}
+
+static calve_status write_backlog(json_t *updates, const calve_metadata *base, void *context,
+                                  calve_error *err) {
+    const calve_remains *remains = &((const calve_erasure *)context)->remains;
+    return calve_backlog_update(updates, base, &remains->recorded, &remains->backlog, err);
+}
+
+calve_status calve_erase_record_backlog(calve_erasure *e, calve_error *err) {
+    CALVE_TRY(alter(e, write_backlog, err));
+    e->commits++;
+    return CALVE_OK;
 }

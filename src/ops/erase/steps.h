@@ -18,6 +18,8 @@ typedef struct calve_erasure {
 CALVE_MUST_USE calve_status calve_erase_from_heads(calve_erasure *erasure, unsigned kind, calve_error *err);
 /* Removes, in one commit, the tainted snapshots, their tags, and all statistics files. */
 CALVE_MUST_USE calve_status calve_erase_history(calve_erasure *erasure, calve_error *err);
+/* Commits the backlog that `remains` found. */
+CALVE_MUST_USE calve_status calve_erase_record_backlog(calve_erasure *erasure, calve_error *err);
 
 /* The kinds of trace in a snapshot, or 0 for one that has not been surveyed. */
 unsigned calve_erasure_traces_in(const calve_erasure *erasure, int64_t snapshot_id);

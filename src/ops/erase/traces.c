@@ -4,10 +4,7 @@
  * A path is a trace too, since a partition's folder spells its value. */
 #include "ops/erase/traces.h"
 
-#include <ctype.h>
-
 #include "base/cursor.h"
-#include "column/text.h"
 
 enum { PUFFIN_MAGIC = 4, PUFFIN_TRAILER = 12 };
 
@@ -16,6 +13,7 @@ typedef struct {
     const calve_view *view;
     CALVE_VEC(calve_trace *) unjudged;
     calve_map manifests; /* to the kinds of trace in each */
+    bool has_tainted;
 } survey;
 
 typedef struct {
@@ -225,33 +223,11 @@ static calve_status judge_by_names(survey *s, calve_error *err) {
             !trace->is_tainted && !(known && !known->is_tainted))
             CALVE_TRY(has_unknown_vectors(&trace->is_tainted, s->view, trace, err));
         trace->is_judged = true;
+        s->has_tainted |= trace->is_tainted;
         if (!trace->is_tainted || !trace->is_live) continue;
         ++*(entry->content == CALVE_DATA ? &t->data_files : &t->delete_files);
         t->rows += (int64_t)calve_bitset_count(&trace->matches);
     }
-    return CALVE_OK;
-}
-
-static bool has_word(const char *text, const char *word) {
-    size_t size = strlen(word);
-    for (const char *at = text; size && (at = strstr(at, word)); at++)
-        if (!(at > text && isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[size])) return true;
-    return false;
-}
-
-/* Sets `*found` if the text has one of the expression's literals, as SQL or as plain text. */
-static calve_status find_literal(bool *found, calve_buf *word, const char *text, const calve_expr *expr,
-                                 calve_error *err) {
-    for (size_t i = 0; i < expr->arg_count && !*found; i++)
-        CALVE_TRY(find_literal(found, word, text, expr->args[i], err));
-    if (expr->op != CALVE_OP_LITERAL || !expr->value.valid || expr->type->kind == CALVE_BOOLEAN)
-        return CALVE_OK;
-    calve_buf_clear(word);
-    CALVE_TRY(calve_expr_format(word, expr, err));
-    *found |= has_word(text, calve_buf_text(word));
-    calve_buf_clear(word);
-    CALVE_TRY(calve_value_format(word, expr->type, &expr->value, err));
-    *found |= has_word(text, calve_buf_text(word));
     return CALVE_OK;
 }
 
@@ -277,12 +253,11 @@ static calve_status judge_snapshot(unsigned *kinds, const survey *s, const calve
     for (size_t i = 0; i < list.count; i++)
         *kinds |= *(unsigned *)calve_map_get(&s->manifests, calve_bytes_of(list.items[i].path));
     const char *recorded = calve_props_get(&snapshot->summary, "calve.condition", NULL);
-    bool found = false;
-    calve_buf word = {0};
-    calve_status st = recorded ? find_literal(&found, &word, recorded, s->traces->condition, err) : CALVE_OK;
-    calve_buf_free(&word);
-    if (found) *kinds |= CALVE_TRACE_METADATA;
-    return st;
+    /* It may name the rows by any of their columns, so where there are such rows it goes unread. */
+    bool tells = recorded && s->has_tainted;
+    if (recorded && !tells) CALVE_TRY(calve_traces_quoted(&tells, s->traces, recorded, err));
+    if (tells) *kinds |= CALVE_TRACE_METADATA;
+    return CALVE_OK;
 }
 
 calve_status calve_traces_survey(calve_traces *t, const calve_view *view, calve_error *err) {

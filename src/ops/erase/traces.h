@@ -53,4 +53,13 @@ CALVE_MUST_USE calve_status calve_traces_search(int64_t *rows, const calve_trace
 CALVE_MUST_USE calve_status calve_traces_judge_keys(calve_traces *traces, const calve_view *view,
                                                     calve_error *err);
 
+/* From words.c: what the condition comes to for a row of which only this is known, that a column or a
+ * transform of it to the same type is spelled `text`. */
+typedef enum calve_guess { CALVE_NO_MATCH, CALVE_MAY_MATCH, CALVE_NOT_A_VALUE } calve_guess;
+CALVE_MUST_USE calve_status calve_traces_guess(calve_guess *out, const calve_traces *traces, int32_t field_id,
+                                               calve_transform transform, calve_bytes text, calve_error *err);
+/* Whether a recorded condition has a literal of this one, or one that may meet it. */
+CALVE_MUST_USE calve_status calve_traces_quoted(bool *out, const calve_traces *traces, const char *text,
+                                                calve_error *err);
+
 #endif

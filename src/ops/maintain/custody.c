@@ -9,11 +9,11 @@ enum { SPARED_LINES = 20 };
 calve_status calve_custody_open(calve_custody *c, calve_session *session, const char *table,
                                 const char *command, calve_neighbours *neighbours, calve_error *err) {
     *c = (calve_custody){session, .neighbours = neighbours ? neighbours : &c->own_neighbours};
-    const char *twin;
     CALVE_TRY(calve_refuse_in_transaction(session, command, err));
     CALVE_TRY(calve_table_open(&c->table, session->env, session->catalog, table, session->relocate, err));
     CALVE_TRY(calve_purge_init(&c->purge, c->table, err));
-    CALVE_TRY(calve_neighbours_twin(&twin, c->neighbours, c->table, err));
+    CALVE_TRY(calve_neighbours_meet(c->neighbours, session->catalog, c->table, err));
+    const char *twin = calve_neighbours_twin(c->neighbours, c->table);
     if (!twin) return CALVE_OK;
     return calve_error_set(
         err, CALVE_DENIED,
@@ -42,10 +42,23 @@ calve_status calve_custody_refresh(calve_custody *c, bool logged, calve_error *e
     return calve_reach_versions(&c->needed, c->table->view.metadata, logged, err);
 }
 
+void calve_custody_forget(calve_custody *c) {
+    calve_reach_free(&c->needed);
+    c->doomed.count = c->spared.count = c->roles_done = 0;
+    c->is_blind = false;
+}
+
 calve_status calve_custody_spare(calve_custody *c, const char *path, const char *reason, calve_error *err) {
     calve_spared spared = {calve_arena_strdup(&c->arena, path), calve_arena_strdup(&c->arena, reason)};
     CALVE_TRY(calve_allocated(spared.path ? spared.reason : NULL, err));
     return CALVE_VEC_PUSH(&c->spared, spared, err);
+}
+
+static calve_status ask_neighbours(const char **reason, calve_custody *c, const char *path,
+                                   calve_error *err) {
+    CALVE_TRY(calve_neighbours_user(reason, c->neighbours, c->table, path, err));
+    if (!*reason) c->is_blind |= calve_neighbours_blind_spot(reason, c->neighbours, c->table) != CALVE_OK;
+    return CALVE_OK;
 }
 
 calve_status calve_custody_propose(calve_custody *c, calve_reached file, calve_error *err) {
@@ -55,6 +68,7 @@ calve_status calve_custody_propose(calve_custody *c, calve_reached file, calve_e
     if (is_needed) return CALVE_OK;
     CALVE_TRY(calve_purge_check(&reason, &c->purge, file.path, err));
     if (!reason) CALVE_TRY(calve_reach_doubt(&reason, &c->needed, file.path, err));
+    if (!reason) CALVE_TRY(ask_neighbours(&reason, c, file.path, err));
     if (reason) return calve_custody_spare(c, file.path, reason, err);
     CALVE_TRY(calve_allocated(file.path = calve_arena_strdup(&c->arena, file.path), err));
     return CALVE_VEC_PUSH(&c->doomed, file, err);
@@ -77,21 +91,28 @@ static int compare_doomed(const void *left, const void *right) {
     return x != y ? (x > y) - (x < y) : strcmp(a->path, b->path);
 }
 
-calve_status calve_custody_execute(calve_custody *c, calve_error *err) {
-    CALVE_VEC_SORT(&c->doomed, compare_doomed);
-    const calve_reached *files = c->doomed.items;
+calve_status calve_custody_execute_role(calve_custody *c, calve_role role, calve_error *err) {
+    if (c->roles_done & 1U << role) return CALVE_OK;
+    if (!c->roles_done) CALVE_VEC_SORT(&c->doomed, compare_doomed);
     const char **paths = CALVE_ARENA_NEW(&c->arena, const char *, c->doomed.count);
     CALVE_TRY(calve_allocated((void *)paths, err));
-    for (size_t first = 0, end = 0; first < c->doomed.count; first = end) {
-        uint64_t bytes = 0;
-        for (; end < c->doomed.count && files[end].role == files[first].role; end++) {
-            paths[end] = files[end].path;
-            bytes += (uint64_t)files[end].size;
-        }
-        if (!c->session->dry_run) CALVE_TRY(calve_purge_remove(&c->purge, paths + first, end - first, err));
-        c->deleted.files += (int64_t)(end - first);
-        c->deleted.bytes = (int64_t)((uint64_t)c->deleted.bytes + bytes);
+    size_t count = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < c->doomed.count; i++) {
+        if (c->doomed.items[i].role != role) continue;
+        paths[count++] = c->doomed.items[i].path;
+        bytes += (uint64_t)c->doomed.items[i].size;
     }
+    if (!c->session->dry_run) CALVE_TRY(calve_purge_remove(&c->purge, paths, count, err));
+    c->roles_done |= 1U << role;
+    c->deleted.files += (int64_t)count;
+    c->deleted.bytes = (int64_t)((uint64_t)c->deleted.bytes + bytes);
+    return CALVE_OK;
+}
+
+calve_status calve_custody_execute(calve_custody *c, calve_error *err) {
+    for (calve_role role = CALVE_ROLE_CONTENT; role <= CALVE_ROLE_VERSION; role++)
+        CALVE_TRY(calve_custody_execute_role(c, role, err));
     return CALVE_OK;
 }
 

@@ -1,7 +1,7 @@
 /* custody.h: decides, file by file, whether one that a command wants gone may go.
  *
- * A file goes only if no snapshot that stays reaches it under any spelling, and the purge's guard passes it.
- * Every doubt keeps the file, with its reason. */
+ * A file goes only if no snapshot that stays reaches it under any spelling, no other table of the catalog
+ * does, and the purge's guard passes it. Every doubt keeps the file, with its reason. */
 #ifndef CALVE_OPS_MAINTAIN_CUSTODY_H
 #define CALVE_OPS_MAINTAIN_CUSTODY_H
 
@@ -23,7 +23,9 @@ typedef struct calve_custody {
     calve_arena arena;
     CALVE_VEC(calve_reached) doomed;
     CALVE_VEC(calve_spared) spared;
-    calve_heap deleted; /* or in a dry run, to be deleted */
+    calve_heap deleted;  /* or in a dry run, to be deleted */
+    bool is_blind;       /* a file was spared because another table cannot be read */
+    unsigned roles_done; /* a bit for each role whose files are deleted */
 } calve_custody;
 
 /* Refuses a table that is read-only, has gc.enabled=false, or is registered twice. `neighbours` may be NULL.
@@ -36,6 +38,8 @@ void calve_custody_close(calve_custody *custody);
 /* Loads the table afresh, and adds all that it reaches to `needed`; with `logged`, earlier metadata files
  * too. */
 CALVE_MUST_USE calve_status calve_custody_refresh(calve_custody *custody, bool logged, calve_error *err);
+/* Drops `needed` and every verdict, for a new round. */
+void calve_custody_forget(calve_custody *custody);
 /* Both copy what they keep. A file that is needed is passed over in silence. */
 CALVE_MUST_USE calve_status calve_custody_propose(calve_custody *custody, calve_reached file,
                                                   calve_error *err);
@@ -45,6 +49,9 @@ CALVE_MUST_USE calve_status calve_custody_spare(calve_custody *custody, const ch
                                                 calve_error *err);
 /* Deletes the doomed files, unless this is a dry run: by role, and metadata files oldest first. */
 CALVE_MUST_USE calve_status calve_custody_execute(calve_custody *custody, calve_error *err);
+/* Those of one role, ahead of their turn. */
+CALVE_MUST_USE calve_status calve_custody_execute_role(calve_custody *custody, calve_role role,
+                                                       calve_error *err);
 
 /* The spared files as a list<struct<path string, reason string>> in the report's arena, and as lines of its
  * text that start with `verb`. */

@@ -103,6 +103,7 @@ calve_status calve_expire(calve_expiry *out, calve_custody *custody, const calve
     if (!custody->session->dry_run) CALVE_CHECK(calve_txn_commit(txn, err));
     out->committed = !custody->session->dry_run;
     st = delete_files(custody, &leaving, err);
+    out->is_unfinished = custody->is_blind;
     if (st != CALVE_OK && out->committed) {
         calve_env_warn(custody->session->env,
                        "the snapshots have expired, but files of theirs are left for remove-orphans: %s",

@@ -11,7 +11,7 @@ typedef struct calve_expiry {
     int64_t snapshots_held; /* as the evidence of an open finding */
     calve_heap before;      /* all that the snapshots reach */
     bool committed;
-    bool is_unfinished; /* it committed, and then could not delete; a warning said why */
+    bool is_unfinished; /* files are left that a later sweep can delete */
 } calve_expiry;
 
 /* From --older-than, --before, --retain-last and --snapshots. */

@@ -127,6 +127,7 @@ static calve_status sweep(finding *f, visit *v, calve_error *err) {
     f->is_refused = st == CALVE_DENIED && !custody.doomed.count;
     CALVE_CHECK(st);
     f->is_needed = custody.deleted.files > 0;
+    v->report->has_findings |= custody.is_blind;
     CALVE_CHECK(calve_sweep_describe(&f->detail, &found, &custody, "; ", err));
     st = note_deletions(f, &custody, found.before, err);
 done:
@@ -214,6 +215,7 @@ static calve_status run(calve_report *out, calve_session *session, const calve_a
     CALVE_CHECK(calve_refuse_in_transaction(session, "maintain", err));
     CALVE_CHECK(calve_retention_options(&checked, &out->arena, session->env, arguments, err));
     CALVE_CHECK(find_tables(&tables, &is_table, &v, arguments->operands[0], err));
+    v.neighbours.serves_many = !is_table;
     CALVE_CHECK(
         calve_report_columns(&v.rows, &out->arena,
                              "table string, step string, result string, detail string, files_before long, "

@@ -31,10 +31,14 @@ static calve_status check_location(calve_custody *c, calve_error *err) {
 
 static calve_status choose_root(const char **out, calve_custody *c, const char *folder, calve_error *err) {
     CALVE_TRY(calve_path_normal(out, &c->arena, folder ? folder : c->table->view.metadata->location, err));
-    for (size_t i = 0; i < c->purge.location_count; i++)
-        if (strcmp(*out, c->purge.locations[i]) == 0 || calve_path_is_inside(*out, c->purge.locations[i]))
-            return CALVE_OK;
-    return calve_error_set(err, CALVE_DENIED, "%s is outside the locations of %s", *out, c->table->name);
+    for (size_t i = 0; i < c->purge.locations.count; i++) {
+        const char *location = c->purge.locations.items[i];
+        if (strcmp(*out, location) == 0) return CALVE_OK;
+    }
+    const char *reason;
+    CALVE_TRY(calve_purge_check(&reason, &c->purge, *out, err));
+    if (!reason) return CALVE_OK;
+    return calve_error_set(err, CALVE_DENIED, "%s is not swept for %s: %s", *out, c->table->name, reason);
 }
 
 static bool is_a_tables_kind(const calve_stray *stray) {
@@ -142,6 +146,7 @@ static calve_status report(calve_report *out, const calve_sweep *sweep, const ca
     CALVE_TRY(calve_custody_report(&values[CALVE_COUNT(numbers) + 1], out, custody, "Kept", err));
     CALVE_TRY(calve_sweep_describe(&out->text, sweep, custody, "\n", err));
     CALVE_TRY(calve_buf_append_text(&out->text, "\n", err));
+    out->has_findings = custody->is_blind;
     if (dry_run) CALVE_TRY(calve_buf_append_text(&out->summary, "Dry run: nothing was changed", err));
     return calve_report_record(out, columns, values, err);
 }

@@ -4,7 +4,9 @@
  * known by its inode, and any other by its last name. */
 #include "ops/maintain/reach.h"
 
+#include <limits.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "storage/path.h"
@@ -28,6 +30,18 @@ static calve_status add_file(calve_reach *reach, calve_arena *scratch, calve_rea
                                                : calve_arena_strdup(&reach->arena, file.path);
     CALVE_TRY(calve_allocated(file.path, err));
     return calve_allocated(slot->value = calve_arena_copy(&reach->arena, &file, sizeof file), err);
+}
+
+calve_status calve_reach_add(calve_reach *reach, calve_reached file, calve_error *err) {
+    return add_file(reach, &reach->arena, file, err);
+}
+
+calve_status calve_size_of(int64_t *out, calve_io *io, const char *path, calve_error *err) {
+    calve_file *file;
+    calve_status st = calve_io_open(&file, io, path, err);
+    *out = st == CALVE_OK ? (int64_t)file->size : -1;
+    if (st == CALVE_OK) calve_file_close(file);
+    return st == CALVE_NOT_FOUND ? CALVE_OK : st;
 }
 
 typedef struct {
@@ -56,14 +70,11 @@ static calve_status is_new(bool *out, walk *w, const char *path, calve_error *er
 /* For a file whose size nothing records. One that is absent is left out. */
 static calve_status add_measured(walk *w, calve_arena *scratch, const char *path, calve_role role,
                                  calve_error *err) {
-    calve_file *file;
-    calve_status st = calve_io_open(&file, w->view->io, path, err);
-    if (st == CALVE_NOT_FOUND && w->reach->survivors) return CALVE_OK;
-    if (st != CALVE_NOT_FOUND) CALVE_TRY(st);
-    calve_reached found = {path, role, st == CALVE_OK ? (int64_t)file->size : 0};
-    if (st == CALVE_OK) calve_file_close(file);
+    int64_t size = 0;
+    if (!w->reach->needs_no_sizes) CALVE_TRY(calve_size_of(&size, w->view->io, path, err));
+    if (size < 0 && w->reach->survivors) return CALVE_OK;
     pthread_mutex_lock(&w->lock);
-    st = add_file(w->reach, scratch, found, err);
+    calve_status st = add_file(w->reach, scratch, (calve_reached){path, role, CALVE_MAX(size, 0)}, err);
     pthread_mutex_unlock(&w->lock);
     return st;
 }
@@ -150,15 +161,14 @@ done:
 
 calve_status calve_reach_versions(calve_reach *reach, const calve_metadata *metadata, bool logged,
                                   calve_error *err) {
-    calve_arena *arena = &reach->arena;
-    const char *hint = calve_arena_printf(arena, "%s/metadata/version-hint.text", metadata->location);
+    const char *hint = calve_arena_printf(&reach->arena, "%s/metadata/version-hint.text", metadata->location);
     CALVE_TRY(calve_allocated(hint, err));
-    CALVE_TRY(add_file(reach, arena, (calve_reached){hint, CALVE_ROLE_VERSION}, err));
+    CALVE_TRY(calve_reach_add(reach, (calve_reached){hint, CALVE_ROLE_VERSION}, err));
     if (metadata->path)
-        CALVE_TRY(add_file(reach, arena, (calve_reached){metadata->path, CALVE_ROLE_VERSION}, err));
+        CALVE_TRY(calve_reach_add(reach, (calve_reached){metadata->path, CALVE_ROLE_VERSION}, err));
     for (size_t i = 0; logged && i < metadata->metadata_log_count; i++)
         CALVE_TRY(
-            add_file(reach, arena, (calve_reached){metadata->metadata_log[i].path, CALVE_ROLE_VERSION}, err));
+            calve_reach_add(reach, (calve_reached){metadata->metadata_log[i].path, CALVE_ROLE_VERSION}, err));
     return CALVE_OK;
 }
 
@@ -171,29 +181,32 @@ calve_status calve_reach_has(bool *out, const calve_reach *reach, const char *pa
     return st;
 }
 
-typedef struct {
-    uint64_t device, number;
-} inode;
+calve_status calve_real_path(const char **out, calve_arena *arena, const char *path, calve_error *err) {
+    const char *local = calve_path_local(path);
+    char real[PATH_MAX];
+    if (!local || !realpath(local, real)) return calve_path_normal(out, arena, path, err);
+    return calve_allocated(*out = calve_arena_strdup(arena, real), err);
+}
 
-static bool find_inode(inode *out, const char *path) {
+bool calve_inode_of(calve_inode *out, const char *path) {
     const char *local = calve_path_local(path);
     struct stat status;
     if (!local || stat(local, &status) != 0) return false;
-    *out = (inode){(uint64_t)status.st_dev, (uint64_t)status.st_ino};
+    *out = (calve_inode){(uint64_t)status.st_dev, (uint64_t)status.st_ino};
     return true;
 }
 
 calve_status calve_reach_doubt(const char **reason, calve_reach *reach, const char *path, calve_error *err) {
-    inode found;
+    calve_inode found;
     *reason = NULL;
     for (; reach->identified < reach->files.entries.count; reach->identified++) {
         const calve_reached *file = reach->files.entries.items[reach->identified].value;
-        if (find_inode(&found, file->path))
+        if (calve_inode_of(&found, file->path))
             CALVE_TRY(calve_map_put(&reach->inodes, CALVE_KEY(found), file, err));
         else
             CALVE_TRY(calve_map_put(&reach->names, calve_bytes_of(calve_path_name(file->path)), file, err));
     }
-    if (find_inode(&found, path) && calve_map_get(&reach->inodes, CALVE_KEY(found)))
+    if (calve_inode_of(&found, path) && calve_map_get(&reach->inodes, CALVE_KEY(found)))
         *reason = "the table uses the same file under another path";
     else if (calve_map_get(&reach->names, calve_bytes_of(calve_path_name(path))))
         *reason = "the table uses a file of that name, whose path may lead here too";

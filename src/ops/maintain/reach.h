@@ -25,6 +25,7 @@ typedef struct calve_reach {
     /* For what is on its way out: a list or manifest that is missing or damaged leads nowhere, and those that
      * this other reach has followed are left out. Otherwise one that cannot be read is an error. */
     const struct calve_reach *survivors;
+    bool needs_no_sizes; /* so no file is opened just to be measured */
 
     calve_arena arena;
     calve_map followed, inodes, names;
@@ -41,11 +42,24 @@ CALVE_MUST_USE calve_status calve_reach_snapshots(calve_reach *reach, const calv
 CALVE_MUST_USE calve_status calve_reach_versions(calve_reach *reach, const calve_metadata *metadata,
                                                  bool logged, calve_error *err);
 
+CALVE_MUST_USE calve_status calve_reach_add(calve_reach *reach, calve_reached file, calve_error *err);
+
 /* Whether it has this path, under any spelling of it. */
 CALVE_MUST_USE calve_status calve_reach_has(bool *out, const calve_reach *reach, const char *path,
                                             calve_error *err);
 /* Why a path that it does not have may lead to one of its files all the same, or NULL. */
 CALVE_MUST_USE calve_status calve_reach_doubt(const char **reason, calve_reach *reach, const char *path,
                                               calve_error *err);
+
+/* What every spelling of a local file has in common. */
+typedef struct calve_inode {
+    uint64_t device, number;
+} calve_inode;
+bool calve_inode_of(calve_inode *out, const char *path); /* false if it is remote or absent */
+/* The normal form, and for a local path that exists, the one without symbolic links. */
+CALVE_MUST_USE calve_status calve_real_path(const char **out, calve_arena *arena, const char *path,
+                                            calve_error *err);
+/* -1 if the file is absent. */
+CALVE_MUST_USE calve_status calve_size_of(int64_t *out, calve_io *io, const char *path, calve_error *err);
 
 #endif

@@ -37,7 +37,8 @@ static calve_status note_listed(void *context, const calve_listed *entry, calve_
         {path, is_version(path) ? CALVE_ROLE_VERSION : CALVE_ROLE_CONTENT, (int64_t)entry->size},
         entry->modified_ms,
         calve_path_is_hidden(path + s->root_size),
-        entry->is_link ? "it is a symbolic link" : NULL};
+        entry->is_link,
+        .doubt = entry->is_link ? "it is a symbolic link" : NULL};
     return CALVE_VEC_PUSH(&strays->files, stray, err);
 }
 
@@ -79,7 +80,7 @@ static calve_status examine_version(search *s, calve_stray *stray, calve_error *
     if (st != CALVE_CORRUPT && st != CALVE_UNSUPPORTED && st != CALVE_INVALID) CALVE_TRY(st);
     bool is_read = st == CALVE_OK;
     const char *ours = view->metadata->uuid, *theirs = is_read ? found->uuid : NULL;
-    bool is_anothers = theirs && (!ours || strcasecmp(ours, theirs) != 0);
+    bool is_anothers = stray->is_anothers = theirs && (!ours || strcasecmp(ours, theirs) != 0);
     if (is_read && !is_anothers && view->metadata->path && is_fork(found, view->metadata))
         s->strays->fork = path;
     if (is_read) calve_metadata_free(found);

@@ -7,7 +7,9 @@
 typedef struct calve_stray {
     calve_reached file;
     int64_t modified_ms;
-    bool is_hidden;    /* a name on the way to it starts with a dot or an underscore */
+    bool is_hidden; /* a name on the way to it starts with a dot or an underscore */
+    bool is_link;
+    bool is_anothers;  /* a metadata file with another table's UUID */
     const char *doubt; /* why it may not be the table's to delete, or NULL */
 } calve_stray;
 
