@@ -112,6 +112,7 @@ def check_past(calve: Calve, model: Model) -> None:
     retained = set(map(str, calve.column(f"SELECT snapshot_id FROM {TABLE}.snapshots")))
     needed = {ref.head.id for ref in model.refs.values() if ref.head}
     require(retained >= (needed if model.has_expired else model.snapshots.keys()), "a snapshot has gone")
+    require(not retained & model.erased, "a snapshot with an erased row is left")
     snapshots = [snapshot for snapshot in model.snapshots.values() if snapshot.id in retained]
     queries = [f"SELECT * FROM {TABLE} VERSION AS OF {snapshot.id}" for snapshot in snapshots]
     for snapshot, rows in zip(snapshots, query_all(calve, queries) if queries else [], strict=True):

@@ -49,6 +49,8 @@ ALTERATIONS: dict[Callable[[Random, Model], Step | None], float] = {
     upkeep.rewrite_manifests: 2,
     upkeep.expire: 2,
     upkeep.remove_orphans: 1,
+    upkeep.maintain: 2,
+    upkeep.erase: 2,
 }
 OPTIONS = {
     "--mode": ["copy-on-write", "merge-on-read", "auto"],
@@ -114,6 +116,8 @@ class Player:
         require(result.returncode == 0, f"it exited with {result.returncode}\n{result.stderr[-3000:]}")
         require(not step.failure, f"it should have failed with '{step.failure}'")
         check_counts(step, result.rows())
+        if step.on_report:
+            step.on_report(result.json())
         return not step.is_dry_run
 
     def play(self, seed: int) -> None:

@@ -93,6 +93,7 @@ class Model:
     keyed_by: set[int] = field(default_factory=set)  # the keys of any equality delete so far
     has_old_specs: bool = False
     has_expired: bool = False
+    erased: set[str] = field(default_factory=set)  # the snapshots that had an erased row
     rolled_back_to: set[str] = field(default_factory=set)
     commit_ids: set[tuple[str, str]] = field(default_factory=set)
     row_ids: set[int] = field(default_factory=set)

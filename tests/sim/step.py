@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +25,7 @@ class Step:
     refusal: str | None = None  # it may
     suits_spark: bool = False
     moves: dict[str, str] = field(default_factory=dict)  # the snapshots that refs must then be at
+    on_report: Callable[[dict[str, Any]], None] | None = None
     is_dry_run: bool = False
 
     @classmethod

@@ -1,7 +1,8 @@
-"""The steps of maintenance. None may change a row, or its lineage."""
+"""The steps of maintenance. Only an erasure may change the rows, and none their lineage."""
 
 from random import Random
 
+from peers.command import Row
 from sim.expressions import condition
 from sim.model import Model
 from sim.step import TABLE, Step
@@ -42,3 +43,27 @@ def expire(rng: Random, model: Model) -> Step:
 
 def remove_orphans(_: Random, __: Model) -> Step:
     return Step(["remove-orphans", TABLE, "--older-than", "0s", "--force", "--yes"])
+
+
+def maintain(rng: Random, model: Model) -> Step:
+    if model.rolled_back_to:
+        return Step(["maintain", TABLE])
+    model.has_expired = True
+    return Step(["maintain", TABLE, "--older-than", "0s", "--retain-last", str(rng.randint(1, 4))])
+
+
+def erase(rng: Random, model: Model) -> Step:
+    """Which tags go depends on what their files hold, so the receipt must say."""
+    test = condition(rng, model)
+    model.has_expired = True
+    for snapshot in model.snapshots.values():
+        if any(test.of(record.values) for record in snapshot.records):
+            model.erased.add(snapshot.id)
+    for ref in map(model.refs.__getitem__, model.branches()):
+        ref.records = [record for record in ref.records if not test.of(record.values)]
+
+    def drop_tags(receipt: Row) -> None:
+        for tag in receipt["tags"]:
+            del model.refs[tag]
+
+    return Step(["erase", TABLE, "--where", test.sql, "--yes"], on_report=drop_tags)
