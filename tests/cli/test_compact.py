@@ -24,6 +24,7 @@ from peers.gate import GATE, race
 from peers.spelling import assert_same_rows
 
 VERSIONS = pytest.mark.parametrize("version", [2, 3])
+GATED = ["--where", f"id >= 0 OR id IN (SELECT id FROM '{GATE}')"]
 
 
 def worn_table(calve, version, partition=""):
@@ -261,6 +262,12 @@ def test_rewritten_manifests_keep_every_delete_in_force(calve):
     assert one(calve, "rewrite-manifests", "db.t")["commits"] == 0
 
 
+def assert_overtaken(calve, result):
+    """Its commit stands on a rival's, and it did not have to start again."""
+    (made,) = (each for each in snapshots(calve) if str(each["snapshot_id"]) == result.json()["snapshot_id"])
+    assert made["summary"]["calve.read-snapshot-id"] != str(made["parent_id"])
+
+
 @VERSIONS
 def test_maintenance_completes_beside_a_streaming_writer_and_loses_nothing(calve, version):
     create(calve, version, properties="'commit.retry.num-retries'='50', 'commit.retry.max-wait-ms'='200'")
@@ -283,17 +290,14 @@ def test_maintenance_completes_beside_a_streaming_writer_and_loses_nothing(calve
             while not upserted.wait(0.1):
                 assert not writer.done(), writer.exception()
 
-    everything = ["db.t", "--rewrite-all", "--where", f"id >= 0 OR id IN (SELECT id FROM '{GATE}')"]
     with ThreadPoolExecutor(1) as pool:
         writer = pool.submit(stream)
         try:
             until_overtaken()
             for command in ["convert-deletes", "compact"] * 2:
-                result = race(calve, [command, *everything], [{"id": 0}], until_overtaken)
+                result = race(calve, [command, "db.t", "--rewrite-all", *GATED], [{"id": 0}], until_overtaken)
                 assert result.returncode == 0, result
-                made_id = result.json()["snapshot_id"]
-                (made,) = (each for each in snapshots(calve) if str(each["snapshot_id"]) == made_id)
-                assert made["summary"]["calve.read-snapshot-id"] != str(made["parent_id"])
+                assert_overtaken(calve, result)
         finally:
             stop.set()
     writer.result()
@@ -328,3 +332,31 @@ def test_files_with_good_row_groups_are_joined_without_encoding(calve, faulty, v
     assert pq.ParquetFile(file).num_row_groups == 3
     assert sorted(pq.read_table(file)["id"].to_pylist()) == sorted(row["id"] for row in before)
     assert calve.column("SELECT id FROM db.t WHERE s = concat('s', 4321 * 7919)") == [4321]
+
+
+def compact_while(calve, rival):
+    """The rival commits after the compaction has read the table."""
+    result = race(calve, ["compact", "db.t", "--rewrite-all", *GATED], [{"id": 0}], rival)
+    assert result.returncode == 0, result
+    assert_overtaken(calve, result)
+
+
+@VERSIONS
+def test_merging_manifests_keeps_a_compacted_file_in_reach_of_a_rivals_delete(calve, version):
+    """apache/iceberg#3842"""
+    create(calve, version, properties="'commit.manifest.min-count-to-merge'='1'")
+    insert(calve, [1, 2], [3])
+    compact_while(calve, lambda: delete_keys(calve, [{"id": 2}]))
+    assert (len(data_files(calve)), ids(calve)) == (1, [1, 3])
+    insert(calve, [4])
+    assert ids(calve) == [1, 3, 4]
+
+
+@VERSIONS
+def test_a_compaction_that_an_append_overtakes_leaves_each_row_once(calve, version):
+    """apache/iceberg-go#1427"""
+    create(calve, version)
+    insert(calve, [21, 22])
+    (old,) = data_files(calve)
+    compact_while(calve, lambda: insert(calve, [23]))
+    assert (old in data_files(calve), ids(calve)) == (False, [21, 22, 23])

@@ -82,6 +82,24 @@ def test_a_delete_under_another_partitioned_spec_leaves_the_older_rows(calve, ja
     assert_both_read(calve, java, [{"region": "east", "id": 1}, {"region": "east", "id": 2}])
 
 
+def test_a_compaction_notices_one_position_delete_file_for_several_of_its_files(calve, java, spark):
+    """apache/iceberg-go#1428"""
+    calve.sql(
+        """CREATE TABLE db.t (id INT)
+           TBLPROPERTIES ('write.delete.mode'='merge-on-read', 'write.delete.granularity'='partition');
+           INSERT INTO db.t VALUES (1), (2); INSERT INTO db.t VALUES (3), (4)"""
+    )
+
+    def rival():
+        spark.sql("DELETE FROM db.t WHERE id IN (1, 3)")
+        assert calve.column("SELECT record_count FROM db.t.delete_files") == [2]
+
+    where = f"id > 0 OR id IN (SELECT id FROM '{GATE}')"
+    result = race(calve, ["compact", "db.t", "--where", where], [{"id": 1}], rival)
+    assert (result.returncode, calve.column("SELECT record_count FROM db.t.files")) == (0, [2]), result
+    assert_both_read(calve, java, [{"id": 2}, {"id": 4}])
+
+
 @pytest.mark.parametrize("version", [2, 3])
 def test_javas_equality_delete_survives_a_rewrite_that_was_already_running(calve, java, version):
     """The race that Spark's copy-on-write loses, in Iceberg 1.12.0."""
