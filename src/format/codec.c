@@ -186,17 +186,23 @@ static outcome unpack_lz4_block(uint8_t *out, size_t *size, size_t room, calve_b
     return made < 0 ? DAMAGED : UNPACKED;
 }
 
-/* Hadoop puts the two sizes, big-endian, before each block. */
+/* Hadoop gives the length of what it was asked to write, and then as many blocks as that took, each after its
+ * own length. Both are big-endian. */
 static bool is_lz4_hadoop(uint8_t *out, size_t room, calve_bytes input) {
     calve_cursor c = calve_cursor_of(input);
-    for (calve_bytes sizes, block; calve_cursor_left(&c);) {
-        size_t made;
-        if (!calve_cursor_take(&sizes, &c, 8) ||
-            !calve_cursor_take(&block, &c, calve_load_be32(sizes.data + 4)) ||
-            unpack_lz4_block(out, &made, room, block) != UNPACKED || made != calve_load_be32(sizes.data))
-            return false;
-        out += made;
-        room -= made;
+    for (calve_bytes length, block; calve_cursor_left(&c);) {
+        if (!calve_cursor_take(&length, &c, 4)) return false;
+        size_t left = calve_load_be32(length.data), made;
+        if (left > room) return false;
+        room -= left;
+        do {
+            if (!calve_cursor_take(&length, &c, 4) ||
+                !calve_cursor_take(&block, &c, calve_load_be32(length.data)) ||
+                unpack_lz4_block(out, &made, left, block) != UNPACKED)
+                return false;
+            out += made;
+            left -= made;
+        } while (left);
     }
     return room == 0;
 }

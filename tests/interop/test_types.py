@@ -136,3 +136,13 @@ def test_orc_is_refused_by_name(java, calve):
     java.append("db.t", [{"id": 1}, {"id": 2}])
     assert "ORC" in calve.fails("sql", "DELETE FROM db.t WHERE id = 1")
     assert_same_rows(java.rows("db.t"), [{"id": 1}, {"id": 2}])
+
+
+def test_javas_lz4_is_read_where_hadoop_cuts_a_page_into_several_blocks(java, calve):
+    """Hadoop compresses 256 KB at a time, and gives one length for all the blocks of a longer write."""
+    java.create("db.t", {"id": "long", "s": "string"}, {"write.parquet.compression-codec": "lz4"})
+    rows = [{"id": i, "s": f"{i} " * size} for i, size in enumerate([1, 400_000, 3, 200_000])]
+    java.append("db.t", rows)
+    assert_same_rows(calve.sql("SELECT * FROM db.t"), rows)
+    calve.sql("DELETE FROM db.t WHERE id = 0")
+    assert_same_rows(java.rows("db.t"), rows[1:])
