@@ -377,6 +377,32 @@ TEST(each_mistake_of_the_splicer_is_caught) {
     finish(&t);
 }
 
+TEST(a_wrong_index_is_caught_where_the_dictionary_stands) {
+    trial t;
+    start_counting(&t);
+    calve_pool_free(t.pool);
+    t.pool = NULL;
+    calve_bitset_clear(&t.keep, 350);
+    fault_arm("splice-shift-column", 2); /* the first is in the other column */
+    CHECK_FAILS(splice_and_check(&t, (calve_splice_request){0}), CALVE_VERIFY_FAILED,
+                "column tens: row 310 was not copied as it was");
+    assert_true(fault_disarm());
+    finish(&t);
+}
+
+TEST(a_version_2_header_that_miscounts_its_rows_is_caught) {
+    trial t;
+    start_counting(&t);
+    t.options.v2_pages = true;
+    calve_pool_free(t.pool);
+    t.pool = NULL;
+    calve_bitset_clear(&t.keep, 350);
+    fault_arm("splice-miscount-rows", 1);
+    CHECK_FAILS(splice_and_check(&t, (calve_splice_request){0}), CALVE_VERIFY_FAILED, "its header miscounts");
+    assert_true(fault_disarm());
+    finish(&t);
+}
+
 TEST(the_check_refuses_other_rows_and_untrue_metrics) {
     trial t;
     start_counting(&t);
@@ -474,6 +500,8 @@ int main(void) {
         cmocka_unit_test(only_a_source_with_the_same_layout_fits),
         cmocka_unit_test(supplied_columns_replace_or_join_those_of_the_source),
         cmocka_unit_test(each_mistake_of_the_splicer_is_caught),
+        cmocka_unit_test(a_wrong_index_is_caught_where_the_dictionary_stands),
+        cmocka_unit_test(a_version_2_header_that_miscounts_its_rows_is_caught),
         cmocka_unit_test(the_check_refuses_other_rows_and_untrue_metrics),
         cmocka_unit_test(the_check_notices_damage_to_any_page),
         cmocka_unit_test(running_out_of_memory_anywhere_is_a_clean_failure),

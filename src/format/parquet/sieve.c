@@ -96,6 +96,7 @@ static void misbehave(calve_pqw_content *out, uint8_t *values, size_t size) {
     if (out->value_count < 2) return;
     if (!out->definition && !out->repetition && calve_fault("splice-drop-row"))
         out->rows--, out->level_count--, out->value_count--;
+    if (calve_fault("splice-miscount-rows")) out->rows++;
     if (calve_fault("splice-alter-value")) memcpy(values, values + (out->value_count - 1) * size, size);
     if (calve_fault("splice-shift-column")) memmove(values + size, values, (out->value_count - 1) * size);
 }

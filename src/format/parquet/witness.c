@@ -80,6 +80,10 @@ static calve_status read_shown(calve_sighting *sighting, calve_pq_unfolded *out,
         st = calve_error_set(err, CALVE_CORRUPT, "its header is wrong");
     if (st == CALVE_OK)
         st = calve_pq_unfold_body(out, view->leaf, &header, shown.body, view->new_entries->value_count, err);
+    if (st == CALVE_OK && header.type == CALVE_PQ_DATA_PAGE_V2 &&
+        ((size_t)header.num_rows != out->rows || calve_pq_unfolded_continues(out) ||
+         (size_t)header.num_nulls != out->level_count - out->value_count))
+        st = calve_error_set(err, CALVE_CORRUPT, "its header miscounts its rows or its NULLs");
     sighting->size = shown.stored.size;
     sighting->crc = calve_crc32(0, shown.stored);
     return st == CALVE_OK || st == CALVE_NO_MEMORY ? st
@@ -126,7 +130,8 @@ static size_t compare_values(const calve_viewing *view, const calve_pq_unfolded 
     const calve_pq_node *leaf = view->leaf;
     size_t count = old->value_count;
     bool plain = !old->indices && !new->indices, indexed = old->indices &&new->indices;
-    if (indexed && view->new_entries == view->old_entries &&
+    bool same_entries = view->new_entries == view->old_entries;
+    if (indexed && same_entries &&
         calve_words_survive(old->indices, new->indices, mask, count, sizeof *old->indices))
         return SIZE_MAX;
     if (plain && (leaf->width == 4 || leaf->width == 8) &&
@@ -139,7 +144,7 @@ static size_t compare_values(const calve_viewing *view, const calve_pq_unfolded 
     for (size_t i = 0, next = 0; i < count; next += mask[i++]) {
         if (!mask[i]) continue;
         if (indexed && old->indices[i] == new->indices[next] &&
-            !calve_bitset_get(&view->testimony->changed, old->indices[i]))
+            (same_entries || !calve_bitset_get(&view->testimony->changed, old->indices[i])))
             continue;
         calve_bytes was = old->indices ? calve_pq_item(leaf, view->old_entries->items, old->indices[i])
                                        : calve_pq_item(leaf, old->items, i);
