@@ -1,7 +1,9 @@
 """Whichever way a statement rewrites a file, the same rows come out, and no removed value does."""
 
 import random
+from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -129,3 +131,60 @@ def test_variants_and_shapes_survive_every_kind_of_rewrite(calve):
         calve.run(*words, "--verify", "full")
         assert calve.sql("SELECT id, v, l, g, h FROM db.t ORDER BY id") == rows[1:], name
         assert stored() == before, name
+
+
+def adopt(calve, path, columns, codec):
+    calve.sql(f"CREATE TABLE db.t ({columns}) TBLPROPERTIES ('{CODEC}'='{codec}')")
+    calve.run("add-files", "db.t", path)
+
+
+def categories_by_pyarrow(path, rows):
+    table = pa.Table.from_pylist(rows)
+    table = table.set_column(1, "name", table["name"].dictionary_encode())
+    pq.write_table(table, path, row_group_size=2048, compression="none")
+
+
+def categories_by_duckdb(path, rows):
+    with duckdb.connect() as db:
+        db.register("given", pa.Table.from_pylist(rows))
+        db.execute("CREATE TYPE names AS ENUM (SELECT DISTINCT name FROM given)")
+        db.sql("SELECT id, name::names AS name FROM given").write_parquet(
+            str(path), row_group_size=2048, compression="uncompressed"
+        )
+
+
+@pytest.mark.parametrize("write", [categories_by_pyarrow, categories_by_duckdb])
+def test_a_removed_category_leaves_the_row_groups_that_listed_it_and_never_used_it(calve, write):
+    rows = [{"id": i, "name": "SECRET" if i == 5 else f"name {i % 3}"} for i in range(3 * 2048)]
+    path = calve.cwd / "categories.parquet"
+    write(path, rows)
+    last = pq.read_metadata(path).row_group(2).column(1)
+    assert b"SECRET" in path.read_bytes()[last.dictionary_page_offset : last.data_page_offset]
+    adopt(calve, path, "id BIGINT, name STRING", "uncompressed")
+
+    calve.sql("DELETE FROM db.t WHERE id IN (5, 3000)")
+    [spliced] = data_files(calve, "db.t")
+    assert pq.read_metadata(spliced).num_row_groups == 3
+    assert b"SECRET" not in spliced.read_bytes()
+    assert pq.read_table(spliced).to_pylist() == [row for row in rows if row["id"] not in (5, 3000)]
+
+
+def test_a_splice_does_not_adopt_the_bounds_of_a_writer_that_got_them_wrong(calve):
+    """The first parquet-cpp ordered the bytes of negative decimals wrongly."""
+    amounts = [Decimal(-i) for i in range(2000, 0, -1)]
+    path = calve.cwd / "old.parquet"
+    table = pa.table({"id": range(2000), "d": pa.array(amounts, pa.decimal128(38, 0))})
+    pq.write_table(table, path, row_group_size=1000, compression="gzip", use_dictionary=False)
+    writer = pq.read_metadata(path).created_by.encode()
+    true, untrue = (bound.to_bytes(16, signed=True) for bound in (-2000, -1500))
+    old_writer = b"parquet-cpp version 1.5.1".ljust(len(writer))
+    path.write_bytes(path.read_bytes().replace(true, untrue).replace(writer, old_writer))
+    assert pq.read_metadata(path).row_group(0).column(1).statistics.min == -1500
+    adopt(calve, path, "id BIGINT, d DECIMAL(38, 0)", "gzip")
+    assert calve.column("SELECT id FROM db.t WHERE d = -1999") == [1]
+
+    calve.sql("DELETE FROM db.t WHERE id = 1999")
+    [spliced] = data_files(calve, "db.t")
+    assert pq.read_metadata(spliced).num_row_groups == 2
+    assert pq.read_metadata(spliced).row_group(0).column(1).statistics.min == -2000
+    assert calve.column("SELECT id FROM db.t WHERE d = -1999") == [1]

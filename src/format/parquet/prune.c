@@ -8,6 +8,7 @@
 #include "expr/prune.h"
 #include "format/parquet/binding.h"
 #include "format/parquet/bloom.h"
+#include "format/parquet/provenance.h"
 #include "format/parquet/reader.h"
 
 typedef struct pruner pruner;
@@ -42,26 +43,15 @@ struct pruner {
 };
 
 /* Which bounds follow the order of the column's type (parquet.thrift, "ColumnOrder"). */
-static void judge_bounds(witness *w, const calve_pq_footer *footer) {
+static void judge_bounds(witness *w, const calve_pq_file *file) {
     const calve_pq_node *leaf = w->leaf;
     int32_t logical = leaf->logical.kind;
     if (leaf->physical == CALVE_PQ_INT96 || logical >= CALVE_PQ_LOGICAL_UUID || w->type->kind == CALVE_UUID ||
         w->type->kind == CALVE_GEOMETRY || w->type->kind == CALVE_GEOGRAPHY)
         return;
-    if (w->conversion.method == CALVE_PQ_BIG_ENDIAN_DECIMAL) {
-        /* Writers may shorten byte arrays, and parquet-cpp compared negative decimals wrongly until it was
-         * renamed parquet-cpp-arrow. */
-        calve_bytes old = calve_bytes_of("parquet-cpp version"), writer = footer->created_by;
-        writer.size = CALVE_MIN(writer.size, old.size);
-        if (leaf->width == 0 || calve_bytes_equal(writer, old)) return;
-    }
     w->trusts_old_bounds = leaf->physical < CALVE_PQ_BYTE_ARRAY && !w->conversion.is_unsigned;
-    if (leaf->first_leaf >= footer->column_order_count) {
-        w->trusts_bounds = w->trusts_old_bounds;
-        return;
-    }
-    int32_t order = footer->column_orders[leaf->first_leaf];
-    w->trusts_bounds = order == CALVE_PQ_TYPE_ORDER ||
+    int32_t order = calve_pq_bounds_order(file, leaf);
+    w->trusts_bounds = order == CALVE_PQ_TYPE_ORDER || (order == CALVE_PQ_ABSENT && w->trusts_old_bounds) ||
                        (order == CALVE_PQ_IEEE_754_TOTAL_ORDER && calve_type_is_floating(w->type));
 }
 
@@ -92,7 +82,7 @@ static void find_source(witness *w, const calve_pq_file *file, const calve_type 
     if (node->shape != CALVE_PQ_SHAPE_LEAF || !node->type || node->type->kind == CALVE_UNKNOWN) return;
     if (!calve_pq_conversion_find(&w->conversion, node, field->type, false)) return;
     w->leaf = node;
-    judge_bounds(w, &file->footer);
+    judge_bounds(w, file);
 }
 
 /* The counts are negative, and the bounds have no data, where they are unknown. */

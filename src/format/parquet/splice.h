@@ -7,7 +7,7 @@
  * No removed value survives:
  *   - A dictionary entry that only removed rows used is dropped. Surviving pages are searched for such
  *     entries until each is found in use. The last entries then move into the holes, so only
- *     the pages that use those change.
+ *     the pages that use those change. Entries that no row ever used, which some writers store, go too.
  *   - The bounds of a page that changes come from its values. An untouched page keeps its old bounds, or is
  *     decoded if it had none. The bounds of chunks and of the file come from the pages'.
  *   - The bloom filter of a chunk that loses a row is built again.

@@ -3,6 +3,7 @@
  * It finds columns and counts rows for itself, and takes nothing from the splicer but the witness's notes. */
 #include "format/parquet/splice_check.h"
 
+#include "format/parquet/provenance.h"
 #include "format/parquet/witness.h"
 
 /* One leaf in both files. */
@@ -252,18 +253,15 @@ static calve_status check_chunk_totals(const walk *w, int64_t rows) {
 
 static calve_status check_chunk(const check *c, workspace *space, pairing *pair, size_t old_group,
                                 size_t new_group, calve_error *err) {
-    const calve_pq_footer *footer = &c->old->footer;
-    size_t position = pair->old->first_leaf;
     walk w = {
         .space = space,
         .pair = pair,
         .keep = &c->witness->keep,
         .faulty_row = &c->witness->faulty_row,
-        .testimony = &c->witness->chunks[old_group * c->witness->leaf_count + position],
+        .testimony = &c->witness->chunks[old_group * c->witness->leaf_count + pair->old->first_leaf],
         .old_meta = calve_pq_file_chunk(c->old, old_group, pair->old)->meta,
         .new_meta = calve_pq_file_chunk(c->new, new_group, pair->new)->meta,
-        .trusts_bounds =
-            position < footer->column_order_count && footer->column_orders[position] == CALVE_PQ_TYPE_ORDER,
+        .trusts_bounds = calve_pq_bounds_order(c->old, pair->old) == CALVE_PQ_TYPE_ORDER,
         .row = c->old->first_rows[old_group],
         .end_row = c->old->first_rows[old_group + 1],
         .err = err,

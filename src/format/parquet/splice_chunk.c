@@ -5,6 +5,7 @@
 
 #include "base/fault.h"
 #include "column/scalar.h"
+#include "format/parquet/provenance.h"
 #include "format/parquet/sieve.h"
 #include "format/parquet/witness.h"
 
@@ -135,12 +136,9 @@ static calve_pq_statistics stated_statistics(const splicer *s, const calve_pq_co
 static calve_status inherit_summary(source_page *page, splicer *s, calve_pq_statistics stated,
                                     calve_error *err) {
     const calve_pqw_leaf *leaf = s->out->leaf;
-    const calve_pq_footer *footer = &s->file->footer;
-    size_t position = s->leaf->first_leaf;
     calve_pqw_summary summary = {.levels = page->raw.header.num_values,
                                  .nulls = leaf->max_definition ? stated.null_count : 0};
-    if (position >= footer->column_order_count || footer->column_orders[position] != CALVE_PQ_TYPE_ORDER)
-        return CALVE_OK;
+    if (calve_pq_bounds_order(s->file, s->leaf) != CALVE_PQ_TYPE_ORDER) return CALVE_OK;
     if (summary.nulls < 0 || summary.nulls > summary.levels) return CALVE_OK;
     if (calve_type_is_floating(leaf->type) && stated.nan_count != 0) return CALVE_OK;
     if (summary.nulls < summary.levels) {
@@ -240,9 +238,8 @@ static bool still_in_doubt(splicer *s) {
 }
 
 /* If it finds an entry to drop, it has surveyed every page. */
-static calve_status find_dead_entries(bool *found, splicer *s, calve_error *err) {
+static calve_status find_dead_entries(bool *found, splicer *s, bool doubts_all, calve_error *err) {
     size_t count = s->pages.count, first_loser = count;
-    bool doubts_all = false;
     *found = false;
     s->doubtful.count = 0;
     calve_buf_clear(&s->used);
@@ -251,7 +248,7 @@ static calve_status find_dead_entries(bool *found, splicer *s, calve_error *err)
         source_page *page = &s->pages.items[i];
         if (!page->loses_rows) continue;
         first_loser = CALVE_MIN(first_loser, i);
-        /* Arrow stores entries that no row uses, and one may equal a value removed from a PLAIN page. */
+        /* A writer that gives up its dictionary may leave entries whose rows are in a PLAIN page. */
         if (is_indexed(page))
             CALVE_TRY(survey(s, page, err));
         else
@@ -299,15 +296,19 @@ static calve_status settle_dictionary(splicer *s, calve_error *err) {
     if (!needed) return CALVE_OK;
     if (!s->dictionary_page.range.size)
         return calve_error_set(err, CALVE_CORRUPT, "the dictionary page is missing");
-    if (s->loses_rows) {
+    /* An entry that no row here uses may be the value of a row that goes elsewhere, now or later. */
+    bool may_have_strays = calve_pq_may_have_stray_entries(s->file, s->leaf);
+    if (s->loses_rows || may_have_strays) {
         CALVE_TRY(load_dictionary(s, err));
-        CALVE_TRY(find_dead_entries(&shrinks, s, err));
+        CALVE_TRY(find_dead_entries(&shrinks, s, may_have_strays, err));
     }
     if (!shrinks) {
         s->out->dictionary = calve_pqw_page_of(&s->dictionary_page.header, s->dictionary_page.range);
         s->out->dictionary.copied = true;
         return CALVE_OK;
     }
+    /* Without a lost row, what goes are strays, and DuckDB takes its bounds from those too. */
+    for (size_t i = 0; !s->loses_rows && i < s->pages.count; i++) s->pages.items[i].has_summary = false;
     CALVE_TRY(fill_holes(s, err));
     CALVE_TRY(calve_pqw_chunk_set_dictionary(s->out, &d->scratch, s->new_entries.data, s->new_count, err));
     return s->witness ? calve_witness_dictionary(&d->view, just_encoded(d, s->out, &s->out->dictionary), err)
@@ -367,7 +368,7 @@ static calve_status copy_page(calve_pqw_chunk *out, splicer *s, desk *d, const s
 
 static calve_status inherit_bloom(splicer *s, calve_error *err) {
     calve_bytes filter;
-    if (s->loses_rows || !s->out->leaf->bloom_limit) return CALVE_OK;
+    if (s->loses_rows || s->moved_to || !s->out->leaf->bloom_limit) return CALVE_OK;
     CALVE_TRY(calve_pq_file_bloom(&filter, &s->arena, s->file, s->group, s->leaf, err));
     s->out->bloom_is_final = filter.size != 0;
     return calve_buf_append(&s->out->bloom, filter.data, filter.size, err);
