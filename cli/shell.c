@@ -100,7 +100,11 @@ static void remember(char *text) {
 }
 
 static void start_editor(void) {
-    static const char *const names[] = {"libedit.so.2", "libedit.so.0", "libedit.dylib"};
+    static const char *const names[] = {
+#ifdef CALVE_CARRIED_PREFIX
+        CALVE_CARRIED_PREFIX "libedit.so.2",
+#endif
+        "libedit.so.2", "libedit.so.0", "libedit.dylib"};
     void *library = NULL;
     for (size_t i = 0; !library && i < sizeof names / sizeof *names; i++)
         library = dlopen(names[i], RTLD_NOW);

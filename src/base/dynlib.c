@@ -2,12 +2,20 @@
 #include "base/dynlib.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
+
+/* A wheel carries its libraries, under names of its own. */
+#ifndef CALVE_CARRIED_PREFIX
+#define CALVE_CARRIED_PREFIX ""
+#endif
 
 static calve_status load(calve_dynlib *library, calve_error *err) {
     void *handle = NULL;
     for (size_t i = 0; !handle && i < CALVE_COUNT(library->files) && library->files[i]; i++) {
-        handle = dlopen(library->files[i], RTLD_LAZY | RTLD_LOCAL);
+        char name[64];
+        snprintf(name, sizeof name, CALVE_CARRIED_PREFIX "%s", library->files[i]);
+        handle = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
         if (!handle && i == 0)
             calve_error_set(err, CALVE_UNSUPPORTED, "%s needs the library %s (Debian's package %s): %s",
                             library->purpose, library->files[0], library->package, dlerror());

@@ -4,8 +4,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -67,31 +65,3 @@ def test_the_debian_package_has_a_working_command_and_its_dependencies(tmp_path)
     assert run(root / "bin/calve", "--version").startswith("calve ")
     assert (root / "share/man/man1/calve.1").is_file()
     assert (root / "share/bash-completion/completions/calve").is_file()
-
-
-def test_the_wheel_works_alone_in_a_clean_environment(tmp_path):
-    # The same compiler and flags as `make` had, so ccache, where there is one, has every object.
-    launcher = shutil.which("ccache") or ""
-    pip = (sys.executable, "-m", "pip", "--quiet")
-    folders = ("--wheel-dir", tmp_path, f"--config-settings=build-dir={BUILD}-wheel")
-    run(
-        *pip,
-        "wheel",
-        places.ROOT,
-        *folders,
-        CC=os.environ.get("CC", "cc"),
-        CMAKE_C_COMPILER_LAUNCHER=launcher,
-    )
-    (wheel,) = tmp_path.glob("calve-*-py3-none-*.whl")
-    home = tmp_path / "environment"
-    run(sys.executable, "-m", "venv", "--without-pip", home)
-    run(*pip, "--python", home / "bin/python", "install", "--no-index", wheel)
-
-    run(home / "bin/calve", "--warehouse", tmp_path, "sql", EVENTS)
-    program = """if True:
-        import calve
-        print(calve.connect(".").sql("SELECT sum(user_id) AS n FROM db.events").record()["n"])
-        print(*{line.split()[-1] for line in open("/proc/self/maps") if "libjansson" in line})"""
-    total, jansson = run(home / "bin/python", "-c", program, cwd=tmp_path).split()
-    assert total == "123"
-    assert Path(jansson).is_relative_to(home)

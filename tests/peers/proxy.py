@@ -3,11 +3,13 @@
 import http.client
 import json
 import ssl
+import subprocess
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -132,3 +134,13 @@ def serving(handler: Handler, tls: ssl.SSLContext | None = None) -> Iterator[Ser
             yield server
         finally:
             server.shutdown()
+
+
+def self_signed(place: Path) -> tuple[str, ssl.SSLContext]:
+    """A self-signed certificate for 127.0.0.1, and a server's context that presents it."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
+    subprocess.run(command.split(), cwd=place, capture_output=True, check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(place / "ca.pem", place / "key.pem")
+    return str(place / "ca.pem"), context

@@ -1,7 +1,6 @@
 """Real servers, each started once, and the command configured as a PyIceberg user would have it."""
 
 import os
-import ssl
 import subprocess
 import uuid
 from contextlib import ExitStack
@@ -9,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from peers import places, servers
-from peers.proxy import forward, serving
+from peers.proxy import forward, self_signed, serving
 from peers.rest_catalog import rest_catalog
 
 POSTGRES_PASSWORD = "pg/secret@word"
@@ -124,14 +123,7 @@ def run_checks(calve, tool):
 
 @pytest.fixture(scope="session")
 def certificate(tmp_path_factory):
-    """A self-signed certificate for 127.0.0.1, and a server's context that presents it."""
-    place = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test"
-    command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
-    subprocess.run(command.split(), cwd=place, capture_output=True, check=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(place / "ca.pem", place / "key.pem")
-    return str(place / "ca.pem"), context
+    return self_signed(tmp_path_factory.mktemp("tls"))
 
 
 @pytest.fixture

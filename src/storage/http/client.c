@@ -11,6 +11,7 @@
 
 #include "base/dynlib.h"
 #include "base/mem.h"
+#include "storage/http/trust.h"
 #include "storage/http/url.h"
 
 #undef curl_easy_setopt
@@ -96,8 +97,9 @@ calve_status calve_http_new(calve_http **out, const calve_env *env, const calve_
     CALVE_TRY(calve_allocated(*out = CALVE_NEW(calve_http, 1), err));
     struct stat bundle;
     **out = (calve_http){env, *options, .lock = PTHREAD_MUTEX_INITIALIZER};
-    (*out)->ca_is_folder =
-        options->ca_bundle && stat(options->ca_bundle, &bundle) == 0 && S_ISDIR(bundle.st_mode);
+    const char *cas = options->ca_bundle ? options->ca_bundle : calve_http_system_cas();
+    (*out)->options.ca_bundle = cas;
+    (*out)->ca_is_folder = cas && stat(cas, &bundle) == 0 && S_ISDIR(bundle.st_mode);
     if (!options->connect_timeout_ms) (*out)->options.connect_timeout_ms = CONNECT_TIMEOUT_MS;
     if (!options->stall_timeout_ms) (*out)->options.stall_timeout_ms = STALL_TIMEOUT_MS;
     return CALVE_OK;
