@@ -24,6 +24,8 @@ typedef struct calve_catalog_ops {
                            const calve_metadata *base, const calve_metadata *next, const json_t *updates,
                            calve_error *err);
     /* The rest are optional. None removes a file. */
+    void (*abandon)(calve_catalog *self, const char *name,
+                    const calve_metadata *staged); /* it will get no commit */
     calve_status (*drop)(calve_catalog *self, const char *name, calve_error *err);
     calve_status (*rename)(calve_catalog *self, const char *name, const char *new_name, calve_error *err);
     calve_status (*register_table)(calve_catalog *self, const char *name, const char *metadata_path,

@@ -74,6 +74,8 @@ calve_status calve_table_stage(calve_table **out, const calve_env *env, calve_ca
 
 void calve_table_close(calve_table *table) {
     if (!table) return;
+    if (table->is_staged && table->catalog->ops->abandon)
+        table->catalog->ops->abandon(table->catalog, table->name, table->view.metadata);
     if (table->view.cache) calve_cache_free(table->view.cache);
     calve_io_free(table->view.io);
     if (table->owns_catalog) calve_catalog_free(table->catalog);

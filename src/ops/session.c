@@ -227,10 +227,12 @@ calve_status calve_session_create(calve_outcome *out, calve_session *session, co
     *out = NOTHING;
     CALVE_TRY(check_not_aborted(session, err));
     calve_table *staged;
+    calve_table_definition wanted = *definition;
+    wanted.is_rehearsal = session->dry_run;
     calve_status st =
         session->in_transaction
             ? calve_error_set(err, CALVE_UNSUPPORTED, "a table cannot be created inside a transaction")
-            : calve_table_stage(&staged, session->env, session->catalog, table, definition, err);
+            : calve_table_stage(&staged, session->env, session->catalog, table, &wanted, err);
     if (st == CALVE_OK) st = hold(session, staged, err);
     return run_held(st, out, session, work, context, err);
 }

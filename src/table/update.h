@@ -13,6 +13,7 @@ typedef struct calve_table_definition {
     calve_sort_order sort_order;
     calve_props properties; /* "format-version" chooses the version and is not stored */
     const char *location;   /* NULL lets the catalog choose */
+    bool is_rehearsal;      /* the table will never be published */
 } calve_table_definition;
 
 /* The first metadata of a table, with the properties that Java gives a new one. */

@@ -3,6 +3,8 @@
 import base64
 import itertools
 import json
+import signal
+import subprocess
 import time
 
 import pyarrow as pa
@@ -54,6 +56,65 @@ def ids(command, table):
 def test_icebergs_server_passes_the_conformance_suite(run_checks, rest, minio):
     settings = " ".join(map("=".join, ({"uri": rest} | minio.settings()).items()))
     assert "catalog: CALVE_TEST_CATALOG" in run_checks("test_catalog", CALVE_TEST_CATALOG=settings)
+
+
+def test_seaweedfs_server_passes_the_conformance_suite(run_checks, seaweedfs):
+    lacks = "atomic-commits,metadata-properties,missing-namespaces,odd-names,renaming"
+    place = {"uri": seaweedfs.catalog, "prefix": "tables", "lacks": lacks}
+    settings = " ".join(map("=".join, (place | seaweedfs.settings()).items()))
+    assert "catalog: CALVE_TEST_CATALOG" in run_checks("test_catalog", CALVE_TEST_CATALOG=settings)
+
+
+@pytest.fixture(params=[400, 406, "ignores"])
+def unstaging(request, rest, serve):
+    """A server without stage-create."""
+
+    def answer(asked):
+        if asked.path.endswith("/tables") and asked.body and (body := json.loads(asked.body))["stage-create"]:
+            if request.param != "ignores":
+                return error(request.param, message="Stage-create is not supported")
+            asked.body = json.dumps(body | {"stage-create": False}).encode()
+        return forward(rest, asked)
+
+    return serve(answer)
+
+
+def test_a_server_that_cannot_stage_still_gets_new_tables(through, unstaging, rest, minio, space):
+    lake, theirs = through(unstaging.address), RestCatalog("other", uri=rest, **minio.settings())
+    lake.sql(f"CREATE TABLE {space}.empty (id INT); CREATE TABLE {space}.t AS SELECT id FROM range(2)")
+    assert theirs.load_table(f"{space}.t").scan().to_arrow().to_pylist() == [{"id": 0}, {"id": 1}]
+    assert "already exists" in lake.fails("sql", f"CREATE TABLE {space}.empty AS SELECT 1 AS id")
+    assert "zero" in lake.fails("sql", f"CREATE TABLE {space}.bad AS SELECT 1 / id AS n FROM range(2)")
+    lake.attempt("sql", f"CREATE TABLE {space}.rehearsed (id INT)", "--dry-run")
+    assert sorted(theirs.list_tables(space)) == [(space, "empty"), (space, "t")]
+
+
+def test_a_table_created_at_once_is_dropped_on_ctrl_c_but_not_once_a_rival_has_written(
+    through, lake, unstaging, minio, serve, space
+):
+    plain, ours = unstaging.handler, through(unstaging.address)
+
+    def interrupt_after_creating(request):
+        response = plain(request)
+        if request.path.endswith("/tables") and response.status == 200:
+            process.send_signal(signal.SIGINT)
+        return response
+
+    unstaging.handler = interrupt_after_creating
+    lake.sql(f"CREATE NAMESPACE {space}")
+    endless = f"CREATE TABLE {space}.t AS SELECT max(id) AS id FROM range(1000000000000)"
+    process = subprocess.Popen([ours.binary, "sql", endless], env=ours.environment(), cwd=ours.cwd)
+    assert process.wait(60) != 0
+    assert lake.rows("list", space) == []
+
+    def let_a_rival_write_first(request):
+        if is_commit(request):
+            lake.sql(f"INSERT INTO {space}.t VALUES (7)")
+        return plain(request)
+
+    unstaging.handler = let_a_rival_write_first
+    assert "another writer" in ours.fails("sql", f"CREATE TABLE {space}.t AS SELECT 1 AS id", code=4)
+    assert ids(lake, f"{space}.t") == [7]
 
 
 @pytest.mark.parametrize("server", ["iceberg", "seaweedfs"])
@@ -340,6 +401,25 @@ def test_a_tables_own_token_is_used_for_its_commit(through, table, rest, serve):
     proxy = serve(lambda request: amended(forward(rest, request), {"config": {"token": "for-the-table"}}))
     through(proxy.address, {"token": "for-the-catalog"}).sql(f"DELETE FROM {table}")
     assert [r.headers["authorization"] for r in proxy.requests if is_commit(r)] == ["Bearer for-the-table"]
+
+
+def test_a_tables_own_token_outlasts_the_renewal_of_its_keys(configured, table, rest, minio, serve, mint):
+    def expiring():
+        names = ("s3.access-key-id", "s3.secret-access-key", "s3.session-token")
+        config = dict(zip(names, mint().values(), strict=True)) | {"s3.session-token-expires-at-ms": "1"}
+        return {"storage-credentials": [{"prefix": "s3://", "config": config}]}
+
+    def answer(request):
+        if request.path.endswith("/credentials"):
+            return Response.of_json(expiring())
+        config = {"token": "for-the-table", "s3.endpoint": minio.address}
+        response = forward(rest, request)
+        return amended(response, expiring() | {"config": config}) if is_load(request) else response
+
+    proxy = serve(answer)
+    assert ids(configured({"uri": proxy.address, "token": "for-the-catalog"}), table) == [1, 2, 3]
+    renewals = [r.headers["authorization"] for r in proxy.requests if r.path.endswith("/credentials")]
+    assert len(renewals) > 1 and set(renewals) == {"Bearer for-the-table"}
 
 
 @pytest.mark.parametrize(

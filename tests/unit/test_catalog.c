@@ -1,7 +1,8 @@
 /* test_catalog.c: what every catalog promises.
  *
  * It runs on SQLite and on a Hadoop warehouse. CALVE_TEST_CATALOG adds one more, as settings with spaces
- * between them: "type=rest uri=http://localhost:8181". Each test works in a namespace with a random name. */
+ * between them: "type=rest uri=http://localhost:8181". Each test works in a namespace with a random name.
+ * The setting "lacks" lists what that server is known not to do. */
 #include <pthread.h>
 #include <stdio.h>
 
@@ -40,6 +41,10 @@ static calve_table *open_table(const char *name) {
 
 static const char *property(const calve_table *table, const char *key) {
     return calve_props_get(&table->view.metadata->properties, key, "absent");
+}
+
+static bool lacks(const char *ability) {
+    return strstr(calve_props_get(&settings, "lacks", ""), ability);
 }
 
 static int set_up(void **state) {
@@ -125,6 +130,7 @@ done:
 }
 
 TEST(racing_writers_lose_no_change) {
+    if (lacks("atomic-commits")) skip();
     size_t before = create("t")->view.metadata->properties.count;
     writer writers[WRITERS];
     for (int i = 0; i < WRITERS; i++) {
@@ -180,8 +186,8 @@ TEST(the_log_is_trimmed_and_a_writer_whose_base_was_retired_still_loses) {
     CHECK_OK(append(table, calve_env_now_ms(&env) / 1000 - 1));
     const calve_metadata *head = open_table("t")->view.metadata;
     assert_int_equal(head->metadata_log_count, 2);
-    assert_non_null(strstr(head->path, ".gz.metadata.json"));
-    assert_int_equal(catalogs_count_versions(table, head->location), 3);
+    assert_int_equal(!strstr(head->path, ".gz.metadata.json"), lacks("metadata-properties"));
+    assert_int_equal(catalogs_count_versions(table, head->location), lacks("metadata-properties") ? 5 : 3);
     CHECK_FAILS(append(stale, calve_env_now_ms(&env) / 1000), CALVE_CONFLICT, "");
 }
 
@@ -195,16 +201,18 @@ TEST(no_name_leads_out_of_the_warehouse) {
 }
 
 TEST(listings_are_sorted_and_names_stay_text) {
+    const char *odd = lacks("odd-names") ? "plain" : "it's; --";
     create("z");
-    create("it's; --");
+    create(odd);
     create("inner.t");
     calve_names names = {0};
     CHECK_OK(calve_catalog_list_tables(&names, &arena, catalog, space, &test_error));
     assert_int_equal(names.count, 2);
-    assert_string_equal(names.items[0], named("it's; --"));
+    assert_string_equal(names.items[0], named(odd));
     assert_string_equal(names.items[1], named("z"));
-    CHECK_FAILS(calve_catalog_list_tables(&names, &arena, catalog, named("none"), &test_error),
-                CALVE_NOT_FOUND, "namespace");
+    if (!lacks("missing-namespaces"))
+        CHECK_FAILS(calve_catalog_list_tables(&names, &arena, catalog, named("none"), &test_error),
+                    CALVE_NOT_FOUND, "namespace");
     names.count = 0;
     CHECK_OK(calve_catalog_list_namespaces(&names, &arena, catalog, &test_error));
     size_t at = 0;
@@ -219,6 +227,16 @@ TEST(dropping_and_renaming_keep_the_files_and_an_open_table_notices_its_replacem
     const calve_metadata *first = table->view.metadata;
     if (!catalog->ops->drop) {
         CHECK_FAILS(calve_catalog_drop(catalog, named("t"), &test_error), CALVE_UNSUPPORTED, "cannot drop");
+        return;
+    }
+    if (lacks("renaming")) {
+        CHECK_FAILS(calve_catalog_rename(catalog, named("t"), named("u"), &test_error), CALVE_UNSUPPORTED,
+                    "cannot rename");
+        CHECK_FAILS(calve_catalog_register(catalog, named("u"), first->path, &test_error), CALVE_UNSUPPORTED,
+                    "cannot register");
+        CHECK_OK(calve_catalog_drop(catalog, named("t"), &test_error));
+        create("t");
+        CHECK_FAILS(calve_table_reload(table, &test_error), CALVE_NOT_FOUND, "was replaced");
         return;
     }
     CHECK_OK(calve_catalog_rename(catalog, named("t"), named("u"), &test_error));

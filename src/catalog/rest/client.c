@@ -151,7 +151,8 @@ static calve_status read_answer(sending *s, calve_error *err) {
 
 calve_status calve_rest_send(calve_rest_call *call, calve_rest *rest, calve_error *err) {
     sending s = {call, rest,
-                 .request = {call->method, .at_most_once = call->changes, .outlives_cancel = call->changes}};
+                 .request = {call->method, .at_most_once = call->changes,
+                             .outlives_cancel = call->changes || call->cleans_up}};
     json_decref(call->answer);
     call->answer = NULL;
     call->error_type = "";

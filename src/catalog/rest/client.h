@@ -26,6 +26,7 @@ typedef struct calve_rest_call {
     calve_buf path;          /* what follows the prefix, with any query */
     json_t *body;            /* owned, or NULL */
     bool changes;            /* it is never sent again while it may have taken effect */
+    bool cleans_up;          /* it is made even after a cancellation */
     const char *table_token; /* optional: tried before the catalog's own */
 
     int status;

@@ -14,7 +14,7 @@ calve_bytes calve_rest_namespace_of(const char *name) {
 calve_status calve_rest_begin(calve_rest_call *call, calve_catalog *self, calve_bytes space,
                               calve_error *err) {
     calve_rest **client = &((calve_rest_catalog *)self)->client;
-    CALVE_TRY(calve_env_check(self->env, err));
+    if (!call->cleans_up) CALVE_TRY(calve_env_check(self->env, err));
     if (!*client)
         CALVE_TRY(calve_error_wrap(err, calve_rest_connect(client, self->env, &self->settings, err),
                                    "catalog %s", self->name));

@@ -8,8 +8,9 @@
 typedef struct calve_rest_catalog {
     calve_catalog catalog;
     calve_rest *client; /* NULL until it is first used */
-    json_t *creations;  /* by UUID, the updates that create each staged table */
-    json_t *tokens;     /* by name, for the tables that came with their own */
+    /* By UUID, the updates that create each staged table, or the metadata of one that was created at once. */
+    json_t *creations;
+    json_t *tokens; /* by name, for the tables that came with their own */
 } calve_rest_catalog;
 
 /* Connects if need be, and starts the call's path with namespaces/SPACE, or leaves it empty for an empty

@@ -18,7 +18,7 @@ static calve_status read_metadata(calve_metadata **out, const json_t *answer, ca
 
 static calve_status read_table(calve_metadata **out, calve_io **io, calve_rest_catalog *self,
                                const char *name, json_t *answer, calve_error *err) {
-    calve_rest_call own = {0};
+    calve_rest_call own = {.cleans_up = true}; /* only for its path */
     const char *token = json_string_value(json_object_get(json_object_get(answer, "config"), "token"));
     calve_status st;
     CALVE_CHECK(read_metadata(out, answer, err));
@@ -45,20 +45,83 @@ static const char *uuid_of(const calve_metadata *metadata) {
     return metadata->uuid ? metadata->uuid : metadata->location;
 }
 
+static calve_status send_drop(calve_catalog *self, const char *name, bool cleans_up, calve_error *err) {
+    calve_rest_call call = {"DELETE", .changes = true, .cleans_up = cleans_up};
+    calve_status st = calve_rest_begin_table(&call, self, name, err);
+    if (st == CALVE_OK) st = calve_buf_append_text(&call.path, "?purgeRequested=false", err);
+    if (st == CALVE_OK) st = calve_rest_ask(&call, self, "table", name, err);
+    calve_rest_call_free(&call);
+    return st;
+}
+
+static calve_status drop(calve_catalog *self, const char *name, calve_error *err) {
+    return send_drop(self, name, false, err);
+}
+
+/* Whether the server has this very version of the table. */
+static calve_status is_current(bool *out, calve_catalog *self, const char *name,
+                               const calve_metadata *version, calve_error *err) {
+    calve_metadata *head = NULL;
+    calve_rest_call call = {"GET", .cleans_up = true};
+    calve_status st = calve_rest_begin_table(&call, self, name, err);
+    if (st == CALVE_OK) st = calve_rest_ask(&call, self, "table", name, err);
+    if (st == CALVE_OK) st = read_metadata(&head, call.answer, err);
+    calve_rest_call_free(&call);
+    *out = st == CALVE_OK && strcmp(uuid_of(head), uuid_of(version)) == 0 && head->path && version->path &&
+           strcmp(head->path, version->path) == 0;
+    calve_metadata_free(head);
+    return st == CALVE_NOT_FOUND ? CALVE_OK : st;
+}
+
+/* Takes back a table that could not be staged, unless anyone has committed to it since. */
+static void take_back(calve_catalog *self, const char *name, const calve_metadata *created) {
+    bool is_untouched;
+    calve_error err;
+    calve_status st = is_current(&is_untouched, self, name, created, &err);
+    if (st == CALVE_OK && is_untouched) st = send_drop(self, name, true, &err);
+    if (st != CALVE_OK) calve_env_warn(self->env, "the empty table %s may remain: %s", name, err.message);
+}
+
+static void abandon(calve_catalog *self, const char *name, const calve_metadata *staged) {
+    json_t *creations = ((calve_rest_catalog *)self)->creations;
+    if (json_is_object(json_object_get(creations, uuid_of(staged)))) take_back(self, name, staged);
+    json_object_del(creations, uuid_of(staged));
+}
+
+/* Servers that lack stage-create, such as S3 Tables, refuse it as a bad request or as unsupported. */
+static calve_status create_at_once(calve_rest_call *call, calve_catalog *self, const char *name,
+                                   const calve_table_definition *definition, calve_error *err) {
+    if (definition->is_rehearsal)
+        return calve_error_wrap(err, CALVE_UNSUPPORTED, "a dry run needs the server to stage the table");
+    CALVE_TRY(calve_json_put(call->body, "stage-create", err, "b", false));
+    call->changes = true;
+    return calve_rest_ask_in_namespace(call, self, name, err);
+}
+
 static calve_status stage(calve_metadata **out, calve_io **io, calve_catalog *self, const char *name,
                           const calve_table_definition *definition, calve_error *err) {
     calve_rest_catalog *catalog = (calve_rest_catalog *)self;
     calve_rest_call call = {"POST"};
     json_t *creation = NULL;
+    bool exists = false;
     calve_status st;
     CALVE_CHECK(calve_rest_stage_request(&call.body, self->env, strrchr(name, '.') + 1, definition, err));
     CALVE_CHECK(calve_rest_begin(&call, self, calve_rest_namespace_of(name), err));
     CALVE_CHECK(calve_buf_append_text(&call.path, "/tables", err));
-    CALVE_CHECK(calve_rest_ask_in_namespace(&call, self, name, err));
+    call.cleans_up = true; /* the answer may tell of a table that must be taken back */
+    st = calve_rest_ask_in_namespace(&call, self, name, err);
+    if ((st == CALVE_INVALID || st == CALVE_UNSUPPORTED) && call.status >= 400) {
+        st = create_at_once(&call, self, name, definition, err);
+        exists = st == CALVE_OK;
+    }
+    if (st != CALVE_OK) goto done;
     CALVE_CHECK(read_table(out, io, catalog, name, call.answer, err));
-    CALVE_CHECK(calve_rest_creation(&creation, *out, err));
-    st = calve_json_put(catalog->creations, uuid_of(*out), err, "O", creation);
+    /* Others ignore it. A table that is only staged should have no metadata file. */
+    if (!exists && (*out)->path) CALVE_CHECK(is_current(&exists, self, name, *out, err));
+    if (!exists) CALVE_CHECK(calve_rest_creation(&creation, *out, err));
+    st = calve_json_put(catalog->creations, uuid_of(*out), err, "O", exists ? (*out)->json : creation);
 done:
+    if (st != CALVE_OK && exists && *out) take_back(self, name, *out);
     json_decref(creation);
     calve_rest_call_free(&call);
     return st;
@@ -93,10 +156,9 @@ static calve_status look_for_commit(calve_metadata **out, calve_catalog *self, c
     return landed ? CALVE_OK : CALVE_COMMIT_UNKNOWN;
 }
 
-static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *io, const char *name,
-                           const calve_metadata *base, const calve_metadata *next, const json_t *updates,
-                           calve_error *err) {
-    (void)io;
+static calve_status send_commit(calve_metadata **out, calve_catalog *self, const char *name,
+                                const calve_metadata *base, const calve_metadata *next, const json_t *updates,
+                                calve_error *err) {
     calve_rest_catalog *catalog = (calve_rest_catalog *)self;
     calve_rest_call call = {"POST", .changes = true,
                             .table_token = json_string_value(json_object_get(catalog->tokens, name))};
@@ -116,19 +178,36 @@ static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *
         st = look_for_commit(out, self, name, base, next);
     else if (st == CALVE_OK && read_metadata(out, call.answer, &late) != CALVE_OK)
         *out = NULL;
-    if (!base && st == CALVE_OK) json_object_del(catalog->creations, uuid_of(next));
 done:
     calve_rest_call_free(&call);
     return st;
 }
 
-static calve_status drop(calve_catalog *self, const char *name, calve_error *err) {
-    calve_rest_call call = {"DELETE", .changes = true};
-    calve_status st = calve_rest_begin_table(&call, self, name, err);
-    if (st == CALVE_OK) st = calve_buf_append_text(&call.path, "?purgeRequested=false", err);
-    if (st == CALVE_OK) st = calve_rest_ask(&call, self, "table", name, err);
-    calve_rest_call_free(&call);
+static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *io, const char *name,
+                           const calve_metadata *base, const calve_metadata *next, const json_t *updates,
+                           calve_error *err) {
+    (void)io;
+    if (base) return send_commit(out, self, name, base, next, updates, err);
+    json_t *creations = ((calve_rest_catalog *)self)->creations,
+           *creation = json_object_get(creations, uuid_of(next));
+    calve_metadata *created = NULL;
+    if (json_is_object(creation)) CALVE_TRY(calve_metadata_parse(&created, creation, NULL, err));
+    calve_status st = created && !json_array_size(updates)
+                          ? CALVE_OK
+                          : send_commit(out, self, name, created, next, updates, err);
+    if (st == CALVE_OK || st == CALVE_COMMIT_UNKNOWN) json_object_del(creations, uuid_of(next));
+    calve_metadata_free(created);
     return st;
+}
+
+/* A 404 that names none of the protocol's exceptions comes from a server without the endpoint. */
+static calve_status unless_lacking(calve_status st, const calve_rest_call *call, const calve_catalog *self,
+                                   const char *verb, calve_error *err) {
+    if (st != CALVE_NOT_FOUND || call->status != 404 || strstr(call->error_type, "NoSuch") ||
+        strstr(call->error_type, "Exception"))
+        return st;
+    return calve_error_set(err, CALVE_UNSUPPORTED, "the server of catalog %s cannot %s a table", self->name,
+                           verb);
 }
 
 static calve_status rename_table(calve_catalog *self, const char *name, const char *new_name,
@@ -148,6 +227,7 @@ static calve_status rename_table(calve_catalog *self, const char *name, const ch
         if (st == CALVE_OK) st = calve_rest_ask_in_namespace(&call, self, new_name, err);
     }
     if (st == CALVE_EXISTS) calve_error_set(err, st, "table %s already exists", new_name);
+    st = unless_lacking(st, &call, self, "rename", err);
 done:
     calve_rest_call_free(&call);
     return st;
@@ -163,7 +243,7 @@ static calve_status register_table(calve_catalog *self, const char *name, const 
     CALVE_CHECK(calve_buf_append_text(&call.path, "/register", err));
     CALVE_CHECK(calve_json_pack(&call.body, err, "{s:s,s:s}", "name", strrchr(name, '.') + 1,
                                 "metadata-location", metadata_path));
-    st = calve_rest_ask_in_namespace(&call, self, name, err);
+    st = unless_lacking(calve_rest_ask_in_namespace(&call, self, name, err), &call, self, "register", err);
 done:
     calve_arena_free(&arena);
     calve_rest_call_free(&call);
@@ -183,6 +263,7 @@ calve_status calve_rest_catalog_new(calve_catalog **out, const calve_env *env, c
         .load = load,
         .stage = stage,
         .commit = commit,
+        .abandon = abandon,
         .drop = drop,
         .rename = rename_table,
         .register_table = register_table,

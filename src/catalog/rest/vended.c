@@ -55,10 +55,11 @@ static calve_aws_keys keys_for(const json_t *grants, const char *path) {
 }
 
 static calve_status keep_grants(vendor *v, const json_t *answer, calve_error *err) {
-    json_t *grants;
+    /* The credentials endpoint gives no config, and the table's own token is in the one that came before. */
+    json_t *grants,
+        *config = json_object_get(json_object_get(answer, "config") ? answer : v->grants, "config");
     CALVE_TRY(calve_json_pack(&grants, err, "{s:O?,s:O?}", "storage-credentials",
-                              json_object_get(answer, "storage-credentials"), "config",
-                              json_object_get(answer, "config")));
+                              json_object_get(answer, "storage-credentials"), "config", config));
     json_decref(v->grants);
     v->grants = grants;
     return CALVE_OK;
