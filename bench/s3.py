@@ -1,6 +1,7 @@
 """Counts requests and bytes on S3, and times Calve beside its peers with a delay on each request."""
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -37,9 +38,27 @@ Engine = Callable[[Workload, str], tuple[Any, ...]]
 @dataclass(order=True)
 class Cost:
     seconds: float
+    round_trips: int
     requests: int
     bytes_read: int
     bytes_written: int
+
+
+@dataclass(order=True)
+class Exchange:
+    ended: float
+    started: float
+    bytes_read: int
+    bytes_written: int
+
+
+def round_trips(traffic: list[Exchange]) -> int:
+    """The most requests of which each began after the one before had ended."""
+    count, reached = 0, -math.inf
+    for exchange in sorted(traffic):
+        if exchange.started >= reached:
+            count, reached = count + 1, exchange.ended
+    return count
 
 
 class Lake:
@@ -54,7 +73,7 @@ class Lake:
         }
         self.uri = stack.enter_context(rest_catalog(self.folder, self.store.settings() | place))
         self.delay = delay
-        self.traffic: list[tuple[int, int]] = []
+        self.traffic: list[Exchange] = []
         self.proxy = stack.enter_context(serving(self.slowly))
         self.catalog = RestCatalog("direct", uri=self.uri, **self.store.settings())
         self.catalog.create_namespace("bench")
@@ -67,9 +86,10 @@ class Lake:
             self.files.append(f"s3://{servers.BUCKET}/{path.name}")
 
     def slowly(self, request: Request) -> Response:
+        started = time.perf_counter()
         time.sleep(self.delay)
         response = forward(self.store.address, request)
-        self.traffic.append((len(response.body), len(request.body)))
+        self.traffic.append(Exchange(time.perf_counter(), started, len(response.body), len(request.body)))
         self.proxy.requests.clear()
         return response
 
@@ -134,7 +154,8 @@ def measure(lake: Lake, engine: Engine, workload: Workload) -> Cost:
     started = time.perf_counter()
     answer = engine(workload, table)
     seconds = time.perf_counter() - started
-    cost = Cost(seconds, len(lake.traffic), *map(sum, zip(*lake.traffic, strict=True)))
+    read, written = sum(e.bytes_read for e in lake.traffic), sum(e.bytes_written for e in lake.traffic)
+    cost = Cost(seconds, round_trips(lake.traffic), len(lake.traffic), read, written)
     check(lake, workload, table, answer)
     return cost
 
@@ -146,8 +167,8 @@ def main() -> int:
     options = parser.parse_args()
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     tables.ensure_built()
-    print("| Workload | Engine | Seconds | Requests | MB read | MB written | Calve's lead |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Workload | Engine | Seconds | Round trips | Requests | MB read | MB written | Calve's lead |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     with ExitStack() as stack:
         lake = Lake(stack, options.delay_ms / 1000)
         engines = {name: start(lake) for name, start in ENGINES.items()}
@@ -157,7 +178,8 @@ def main() -> int:
                 cost = costs[name] = min(measure(lake, engines[name], workload) for _ in range(options.runs))
                 ratio = cost.seconds / costs["calve"].seconds
                 lead = "" if name == "calve" else f"{ratio:.2f}x{'' if ratio > 1 else ' MISSED'}"
-                traffic = f"{cost.requests} | {cost.bytes_read / 1e6:.1f} | {cost.bytes_written / 1e6:.1f}"
+                traffic = f"{cost.round_trips} | {cost.requests} | {cost.bytes_read / 1e6:.1f}"
+                traffic += f" | {cost.bytes_written / 1e6:.1f}"
                 print(f"| {workload.name} | {name} | {cost.seconds:.3f} | {traffic} | {lead} |", flush=True)
     return 0
 

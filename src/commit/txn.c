@@ -12,15 +12,18 @@
 #include "commit/location.h"
 #include "commit/summary.h"
 #include "commit/validate.h"
+#include "storage/path.h"
 
 /* After this long a busy table has probably moved on, so the first attempt starts with a fresh look. */
 enum { STALE_AFTER_MS = 250 };
+enum { FEW_FILES = 4 };
 
 typedef struct {
     calve_change *change; /* or else an alteration */
     int64_t snapshot_id;  /* 0 for an empty change, which is only validated */
     calve_alter_fn alter;
     void *context;
+    bool rows_unverified; /* only while it is first staged */
 } step;
 
 typedef struct calve_txn_state {
@@ -149,6 +152,10 @@ static calve_status not_published(calve_status st, calve_error *err) {
                : st;
 }
 
+static calve_status verify_rows(const calve_txn *txn, const calve_change *change, calve_error *err) {
+    return not_published(calve_verify_rows(change, txn->verify, err), err);
+}
+
 static calve_status stage_change(calve_txn *txn, const step *s, json_t *updates, calve_error *err) {
     const calve_change *change = s->change;
     const calve_ref *old_ref = calve_metadata_ref(txn->view.metadata, change->branch);
@@ -159,6 +166,7 @@ static calve_status stage_change(calve_txn *txn, const step *s, json_t *updates,
     calve_status st;
     CALVE_CHECK(calve_validate(change, &txn->view, err));
     CALVE_CHECK(write_snapshot(&snapshot, &set, txn, s, err));
+    if (s->rows_unverified) CALVE_CHECK(verify_rows(txn, change, err));
     CALVE_CHECK(calve_update_add_snapshot(updates, &snapshot, err));
     CALVE_CHECK(calve_update_set_ref(updates, &ref, err));
     for (size_t i = 0; i < change->properties.count; i++)
@@ -201,7 +209,11 @@ calve_status calve_txn_stage(const calve_snapshot **out, calve_txn *txn, calve_c
         change->read && change->touches.count && !calve_metadata_snapshot(txn->state->base, change->read->id);
     if (builds_on_staged && (txn->view.metadata->format_version >= 3 || change->keeps_rows))
         txn->pinned = true;
-    CALVE_TRY(not_published(calve_verify_rows(change, txn->verify, err), err));
+    /* A small change to an object store mostly waits, so its rows are verified while its manifests travel. A
+     * large one is verified first, to keep its snapshot's time close to its commit. */
+    s.rows_unverified = change->touches.count + change->added.count <= FEW_FILES &&
+                        !calve_path_local(txn->view.metadata->location);
+    if (!s.rows_unverified) CALVE_TRY(verify_rows(txn, change, err));
     CALVE_TRY(stage_step(txn, &s, err));
     *out = calve_metadata_snapshot(txn->view.metadata, s.snapshot_id);
     return CALVE_OK;

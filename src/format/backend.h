@@ -32,6 +32,8 @@ typedef struct calve_datafile_ops {
     calve_status (*stretch)(calve_stretch *out, calve_reader *reader, uint64_t first, calve_error *err);
     calve_status (*read_indices)(uint32_t *out, calve_reader *reader, uint64_t first, size_t count,
                                  calve_error *err);
+    /* Optional, as in calve_datafile_announce(). */
+    uint64_t (*announce)(calve_reader *reader, uint64_t most_bytes);
     /* Optional. */
     calve_status (*prune)(calve_bitset *rows, calve_datafile *datafile, const calve_type *schema,
                           const calve_expr *condition, calve_error *err);

@@ -85,6 +85,18 @@ calve_status calve_reader_open(calve_reader **out, calve_datafile *datafile, con
     return calve_datafile_blame(st, datafile->file, err);
 }
 
+uint64_t calve_datafile_announce(calve_datafile *datafile, const calve_type *projection,
+                                 const calve_bitset *wanted, uint64_t most_bytes) {
+    calve_reader *reader;
+    calve_error ignored;
+    if (!datafile->ops->announce || !datafile->file->ops->prefetch ||
+        calve_reader_open(&reader, datafile, projection, wanted, NULL, &ignored) != CALVE_OK)
+        return UINT64_MAX;
+    uint64_t size = datafile->ops->announce(reader, most_bytes);
+    calve_reader_free(reader);
+    return size;
+}
+
 calve_status calve_reader_read(calve_column *batch, calve_reader *reader, uint64_t first, size_t count,
                                const uint8_t *mask, calve_error *err) {
     const calve_datafile *datafile = reader->datafile;

@@ -80,6 +80,11 @@ CALVE_MUST_USE calve_status calve_reader_read(calve_column *batch, calve_reader 
                                               size_t count, const uint8_t *mask, calve_error *err);
 void calve_reader_free(calve_reader *reader);
 
+/* Tells a remote store what such a reader would fetch, unless that is more than `most_bytes`. Returns the
+ * size, or UINT64_MAX if it cannot tell. It is only a hint, so a failure is left for the reader to find. */
+uint64_t calve_datafile_announce(calve_datafile *datafile, const calve_type *projection,
+                                 const calve_bitset *wanted, uint64_t most_bytes);
+
 /* Evaluates a condition on a file's rows, on dictionaries where it can. It moves forward as a reader does. */
 CALVE_MUST_USE calve_status calve_row_filter_open(calve_row_filter **out, calve_datafile *datafile,
                                                   const calve_type *schema, const calve_expr *condition,

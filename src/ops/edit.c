@@ -7,6 +7,7 @@
 #include "expr/assign.h"
 #include "ops/division.h"
 #include "ops/rewrite.h"
+#include "scan/foresight.h"
 
 enum {
     AUTO_REWRITE_PERCENT =
@@ -265,10 +266,13 @@ static calve_status search_file(void *context, size_t index, unsigned slot, calv
     calve_status st;
     CALVE_CHECK(calve_plan_open(&file, s->plan, index, err));
     CALVE_CHECK(calve_bitset_init(&rows, file.datafile->row_count, true, err));
+    calve_foresee(&file, s->condition, NULL);
     CALVE_CHECK(calve_matching_rows(&rows, &file, s->condition, err));
     bool whole =
         calve_entry_outcomes(s->condition, s->plan->view.metadata, file.entry, false) == CALVE_MAY_TRUE;
-    if (whole || calve_bitset_count(&rows)) st = s->act(s->edit, &file, &rows, whole, err);
+    if (!whole && !calve_bitset_count(&rows)) goto done;
+    if (!whole) calve_foresee_verifier(&file, s->condition);
+    st = s->act(s->edit, &file, &rows, whole, err);
 done:
     calve_bitset_free(&rows);
     calve_plan_close(&file);

@@ -40,6 +40,9 @@ struct calve_sink {
     const calve_sink_ops *ops;
     const char *path;
     uint64_t size; /* written so far */
+    /* Set by a writer whose file never changes and will be read back. Finishing may then return early, and
+     * leave a failure for the opening or the sync to report. */
+    bool may_lag;
 };
 
 typedef struct calve_listed {
@@ -67,7 +70,8 @@ typedef struct calve_io_ops {
     calve_status (*list)(calve_io *io, const char *folder, bool recursive, calve_list_fn visit, void *context,
                          calve_error *err);
     void (*free)(calve_io *io);
-    /* Optional: this file, which never changes, is about to be opened. A failure shows up in the opening. */
+    /* Optional: this file, which never changes, is about to be opened, perhaps more than once. A failure
+     * shows up in the opening. */
     void (*expect)(calve_io *io, const char *path);
 } calve_io_ops;
 

@@ -150,6 +150,7 @@ calve_status calve_manifest_file_create(calve_avro_encoder *e, calve_sink **sink
     for (size_t i = 0; i < CALVE_COUNT(codecs); i++) {
         if (strcasecmp(codec, codecs[i].name) != 0) continue;
         CALVE_TRY(calve_io_create(sink, io, path, err));
+        (*sink)->may_lag = true;
         return calve_avro_encoder_open(e, *sink, schema, name, header, codecs[i].codec, (int)level, err);
     }
     return calve_error_set(err, CALVE_INVALID, "%s is \"%s\", not gzip, zstd, snappy or uncompressed",

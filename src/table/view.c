@@ -259,6 +259,7 @@ static calve_status open_file(calve_file **out, const calve_view *view, const ca
         return calve_error_set(err, CALVE_UNSUPPORTED, "%s: ORC files are not supported", entry->path);
     if (entry->key_metadata.size)
         return calve_error_set(err, CALVE_UNSUPPORTED, "%s: encrypted files are not supported", entry->path);
+    calve_io_expect(view->io, entry->path); /* the verifier will open it again */
     return calve_io_open(out, view->io, entry->path, err);
 }
 

@@ -3,10 +3,14 @@
 import base64
 import hashlib
 import itertools
+import random
 import signal
 import subprocess
 import threading
+from datetime import UTC, datetime
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
@@ -140,6 +144,92 @@ def test_files_are_opened_ahead_of_their_turn_and_only_once(on_s3, minio, serve)
     proxy = serve(wait_for_all_four)
     assert on_s3(minio.settings(proxy.address)).column(IDS, "--threads", 1) == [1, 2, 3, 4]
     assert len(proxy.requests) == 3 + 4
+
+
+def in_waves(minio, serve, sizes):
+    """A proxy that answers only once each wave of requests is whole, so that fewer at a time would stall."""
+    waves = iter([barrier for size in sizes for barrier in [threading.Barrier(size, timeout=30)] * size])
+
+    def answer(request):
+        next(waves).wait()
+        return forward(minio.address, request)
+
+    return serve(answer)
+
+
+@pytest.fixture
+def wide(on_s3, minio):
+    """Three files in which the columns `a` and `b` lie well apart, and before the last 256 KB."""
+    lake = on_s3(minio.settings())
+    noise = random.Random(1)
+    rows = {"part": [n % 3 for n in range(120_000)], "a": range(120_000)}
+    rows |= {name: [noise.getrandbits(40) for _ in range(120_000)] for name in ("w", "x", "b", "y", "z")}
+    pq.write_table(pa.table(rows), lake.cwd / "wide.parquet")
+    lake.sql("CREATE TABLE db.t PARTITIONED BY (part) AS SELECT * FROM './wide.parquet'")
+    return rows
+
+
+def test_a_filtered_sum_takes_one_round_trip_for_all_footers_and_one_for_all_columns(
+    on_s3, minio, serve, wide
+):
+    # The metadata, the manifest list, the manifest, three footers, and two columns of each file.
+    proxy = in_waves(minio, serve, [1, 1, 1, 3, 6])
+    total = on_s3(minio.settings(proxy.address)).column(
+        "SELECT sum(b) FROM db.t WHERE a % 2 = 0", "--threads", 1
+    )
+    assert (total, len(proxy.requests)) == ([sum(wide["b"][::2])], 12)
+
+
+def test_a_small_change_writes_its_manifests_and_reads_its_delete_file_at_once(on_s3, minio, serve):
+    on_s3(minio.settings()).sql(CREATE)
+    # Four files are read, the delete file is written, and the metadata comes last.
+    proxy = in_waves(minio, serve, [1, 1, 1, 1, 1, 3, 2, 1])
+    lake = on_s3(minio.settings(proxy.address) | {"s3.retry.num-retries": "0"})
+    assert lake.sql("DELETE FROM db.t WHERE id = 2", "--mode", "merge-on-read", "--threads", 1)[0]["verified"]
+
+
+@pytest.mark.parametrize("verify", ["off", "standard"])
+@pytest.mark.parametrize("name", ["-m0.avro", "/snap-"])
+def test_a_manifest_that_fails_to_upload_stops_the_commit(on_s3, minio, serve, folder, name, verify):
+    lake = on_s3(minio.settings())
+    lake.sql(CREATE)
+    before = minio.keys(folder)
+    proxy = serve(
+        lambda r: Response(403) if r.method == "PUT" and name in r.path else forward(minio.address, r)
+    )
+    message = on_s3(minio.settings(proxy.address)).fails(
+        "sql", "INSERT INTO db.t (id) VALUES (4)", "--verify", verify
+    )
+    assert "cannot write" in message and name in message and "403" in message
+    assert (lake.column(IDS), minio.keys(folder)) == ([1, 2, 3], before)
+
+
+def test_a_bucket_with_object_lock_gets_the_checksums_that_it_wants(check, minio, serve):
+    refusal = (
+        b"<Error><Code>InvalidRequest</Code><Message>Content-MD5 HTTP header is required</Message></Error>"
+    )
+    refused = []
+
+    def answer(request):
+        if request.method == "PUT" and "content-md5" not in request.headers:
+            refused.append(request)
+            return Response(400, refusal)
+        return forward(minio.address, request)  # which checks the checksum
+
+    check("*", minio.settings(serve(answer).address))
+    assert refused
+
+
+@pytest.mark.parametrize("server", ["minio", "seaweedfs"])
+def test_keys_that_xml_cannot_hold_are_listed_and_removed_as_they_are(request, on_s3, folder, space, server):
+    store = request.getfixturevalue(server)
+    lake = on_s3(store.settings())
+    lake.sql(CREATE)
+    before = store.keys(folder)
+    for name in ("a\x01b", "a+b", "a b", "a%20b", "a&<é"):
+        store.client().put_object(Bucket=BUCKET, Key=f"{space}/db/t/data/{name}.parquet", Body=b"x")
+    lake.run("remove-orphans", "db.t", "--before", datetime.now(UTC).isoformat(), "--force", "--yes")
+    assert store.keys(folder) == before
 
 
 @pytest.mark.parametrize("landed", [True, False])

@@ -113,6 +113,7 @@ static const calve_datafile_ops parquet_ops = {.open_reader = calve_pq_reader_op
                                                .free_reader = calve_pq_reader_free,
                                                .stretch = calve_pq_reader_stretch,
                                                .read_indices = calve_pq_reader_indices,
+                                               .announce = calve_pq_reader_announce,
                                                .prune = calve_pq_prune,
                                                .close = close_file};
 

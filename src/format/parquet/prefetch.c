@@ -104,3 +104,15 @@ void calve_pq_prefetch_rows(calve_pq_prefetch *p, uint64_t first, size_t count) 
         p->announced = p->file->first_rows[group + 1];
     }
 }
+
+uint64_t calve_pq_prefetch_size(const calve_pq_prefetch *p) {
+    uint64_t size = 0;
+    for (uint64_t row = 0; row < p->file->base.row_count;) {
+        size_t group = calve_pq_file_group(p->file, row);
+        uint64_t end = p->file->first_rows[group + 1];
+        for (size_t i = 0; span_within(p, row, end) && i < p->leaves.count; i++)
+            size += calve_pq_chunk_range(calve_pq_file_chunk(p->file, group, p->leaves.items[i])).size;
+        row = end;
+    }
+    return size;
+}

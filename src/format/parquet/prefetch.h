@@ -16,6 +16,8 @@ CALVE_MUST_USE calve_status calve_pq_prefetch_init(calve_pq_prefetch *prefetch, 
                                                    const calve_bitset *wanted, calve_error *err);
 /* These rows are about to be read. It is only a hint, so a failure is left for the read to find. */
 void calve_pq_prefetch_rows(calve_pq_prefetch *prefetch, uint64_t first, size_t count);
+/* The bytes of the chunks that hold a wanted row. */
+uint64_t calve_pq_prefetch_size(const calve_pq_prefetch *prefetch);
 void calve_pq_prefetch_free(calve_pq_prefetch *prefetch);
 
 #endif

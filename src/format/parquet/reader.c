@@ -217,6 +217,13 @@ static calve_status order_fields(parquet_reader *r, const calve_pq_file *file, c
     return CALVE_OK;
 }
 
+uint64_t calve_pq_reader_announce(calve_reader *reader, uint64_t most_bytes) {
+    calve_pq_prefetch *prefetch = &((parquet_reader *)reader)->prefetch;
+    uint64_t size = calve_pq_prefetch_size(prefetch);
+    if (size <= most_bytes) calve_pq_prefetch_rows(prefetch, 0, (size_t)reader->datafile->row_count);
+    return size;
+}
+
 calve_status calve_pq_reader_open(calve_reader **out, calve_datafile *datafile, const calve_type *projection,
                                   const calve_bitset *wanted, calve_pool *pool, calve_error *err) {
     *out = NULL;

@@ -13,6 +13,7 @@ CALVE_MUST_USE calve_status calve_pq_reader_stretch(calve_stretch *out, calve_re
                                                     calve_error *err);
 CALVE_MUST_USE calve_status calve_pq_reader_indices(uint32_t *out, calve_reader *reader, uint64_t first,
                                                     size_t count, calve_error *err);
+uint64_t calve_pq_reader_announce(calve_reader *reader, uint64_t most_bytes);
 void calve_pq_reader_free(calve_reader *reader);
 
 CALVE_MUST_USE calve_status calve_pq_prune(calve_bitset *rows, calve_datafile *datafile,

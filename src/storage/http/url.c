@@ -1,6 +1,8 @@
 /* url.c: see url.h. */
 #include "storage/http/url.h"
 
+#include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 calve_status calve_url_parse(calve_url *out, const char *url, const char *what, calve_error *err) {
@@ -54,4 +56,22 @@ calve_status calve_url_parameter(calve_buf *query, const char *name, const char 
     CALVE_TRY(calve_url_escape(query, calve_bytes_of(name), "", err));
     CALVE_TRY(calve_buf_append_text(query, "=", err));
     return calve_url_escape(query, calve_bytes_of(value), "", err);
+}
+
+calve_status calve_url_decode(const char **out, calve_arena *arena, const char *text, calve_error *err) {
+    char *to = calve_arena_strdup(arena, text);
+    CALVE_TRY(calve_allocated(to, err));
+    for (*out = to; *text; text++) {
+        *to = (char)(*text == '+' ? ' ' : *text);
+        if (*text == '%') {
+            bool is_pair = isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2]);
+            if (!is_pair || !(*to = (char)strtol((char[]){text[1], text[2], '\0'}, NULL, 16)))
+                return calve_error_set(err, CALVE_IO,
+                                       "a name in the answer is badly escaped, or holds a NUL");
+            text += 2;
+        }
+        to++;
+    }
+    *to = '\0';
+    return CALVE_OK;
 }

@@ -26,4 +26,8 @@ CALVE_MUST_USE calve_status calve_url_escape(calve_buf *out, calve_bytes text, c
 CALVE_MUST_USE calve_status calve_url_parameter(calve_buf *query, const char *name, const char *value,
                                                 calve_error *err);
 
+/* Undoes the escaping of a form's value, in which a plus is a space. */
+CALVE_MUST_USE calve_status calve_url_decode(const char **out, calve_arena *arena, const char *text,
+                                             calve_error *err);
+
 #endif

@@ -1,5 +1,6 @@
 /* request.c: addresses, signs and retries a request, and turns S3's errors into statuses. */
 #include "base/mem.h"
+#include "storage/http/digest.h"
 #include "storage/http/url.h"
 #include "storage/path.h"
 #include "storage/s3/profile.h"
@@ -31,6 +32,7 @@ typedef struct sending {
     calve_aws_keys keys;
     calve_http_request request;
     calve_buf url;
+    const char *digest; /* of the body, if the bucket wants one */
 } sending;
 
 static calve_status write_url(sending *s, calve_error *err) {
@@ -101,6 +103,10 @@ static calve_status send_once(sending *s, calve_error *err) {
     s->request.headers = (calve_props){0};
     CALVE_TRY(calve_props_set_all(&s->request.headers, &call->arena, &call->request.headers, err));
     CALVE_TRY(calve_props_set_all(&s->request.headers, &call->arena, &s->s3->options.every_headers, err));
+    if (s->s3->wants_digests && strcmp(call->request.method, "PUT") == 0) {
+        if (!s->digest) CALVE_TRY(calve_md5_base64(&s->digest, &call->arena, call->request.body, err));
+        CALVE_TRY(calve_props_set(&s->request.headers, &call->arena, "content-md5", s->digest, err));
+    }
     if (s->keys.id)
         CALVE_TRY(calve_sigv4_sign(&s->request, &call->arena, &s->keys, s->region, "s3",
                                    calve_env_now_ms(s->s3->env), err));
@@ -118,7 +124,7 @@ static bool learn_region(sending *s) {
     const char *region = calve_http_header(&s->call->response, "x-amz-bucket-region");
     if (!region) region = calve_xml_text(s->call->xml, "Region", "");
     int status = s->call->response.status;
-    if ((status != 301 && status != 400) || !calve_aws_is_label(calve_bytes_of(region)) ||
+    if ((status != 301 && status != 307 && status != 400) || !calve_aws_is_label(calve_bytes_of(region)) ||
         strchr(region, '.') || strcmp(region, s->region) == 0)
         return false;
     calve_error ignored;
@@ -127,6 +133,15 @@ static bool learn_region(sending *s) {
     s->region = calve_props_get(&s->s3->regions, s->bucket, s->region);
     pthread_mutex_unlock(&s->s3->lock);
     return noted;
+}
+
+/* Object Lock takes no upload without a checksum. Other buckets are spared the time that MD5 takes. */
+static bool learn_of_digests(const sending *s) {
+    const calve_s3_call *call = s->call;
+    bool is_asked = call->response.status == 400 && !s->digest && strcmp(call->request.method, "PUT") == 0 &&
+                    strcasestr(calve_xml_text(call->xml, "Message", ""), "content-md5");
+    if (is_asked) s->s3->wants_digests = true;
+    return is_asked;
 }
 
 static calve_status keep_trying(sending *s, calve_error *err) {
@@ -141,6 +156,7 @@ static calve_status keep_trying(sending *s, calve_error *err) {
                                                "x-amz-server-side-encryption-customer-key", NULL));
         int status = call->response.status;
         call->may_have_acted |= call->response.was_sent && (status < 300 || status >= 500) && status != 501;
+        if (learn_of_digests(s)) continue;
         if (!moved && (moved = learn_region(s))) continue;
         if (st == CALVE_DENIED && s->keys.token && !renewed) {
             calve_aws_keys rejected = s->keys;

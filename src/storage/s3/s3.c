@@ -8,6 +8,7 @@
 #include "storage/http/url.h"
 #include "storage/path.h"
 #include "storage/s3/cache.h"
+#include "storage/s3/tail.h"
 
 enum { MAX_BATCH_KEYS = 1000, MAX_BUDGET = 128 << 20 };
 
@@ -22,8 +23,8 @@ size_t calve_s3_budget(void) {
 
 /* An object is durable once S3 has answered. */
 static calve_status s3_sync(calve_io *io, const char *const *paths, size_t count, calve_error *err) {
-    (void)io, (void)paths, (void)count, (void)err;
-    return CALVE_OK;
+    (void)paths, (void)count;
+    return calve_s3_catch_up((calve_s3 *)io, err);
 }
 
 calve_status calve_s3_prepare_put(calve_s3_call *call, const calve_s3 *s3, const char *path,
@@ -31,6 +32,18 @@ calve_status calve_s3_prepare_put(calve_s3_call *call, const calve_s3 *s3, const
     *call = (calve_s3_call){path, {"PUT", .body = bytes}};
     CALVE_TRY(calve_s3_add_headers(call, &s3->options.object_headers, err));
     return calve_s3_add_headers(call, &s3->options.key_headers, err);
+}
+
+calve_status calve_s3_put(bool *may_exist, calve_s3 *s3, const char *path, calve_bytes bytes,
+                          calve_error *err) {
+    calve_s3_call call;
+    calve_status st = calve_s3_prepare_put(&call, s3, path, bytes, err);
+    call.request.outlives_cancel = true;
+    if (st == CALVE_OK) st = calve_env_check(s3->env, err);
+    if (st == CALVE_OK) st = calve_s3_send(&call, s3, err);
+    *may_exist = call.may_have_acted;
+    calve_s3_call_free(&call);
+    return st;
 }
 
 /* The name is taken, perhaps by our own earlier attempt. What the object holds tells. */
@@ -141,6 +154,7 @@ typedef struct listing {
     bool recursive;
     calve_list_fn visit;
     void *context;
+    bool is_encoded; /* the page's keys are */
     calve_buf token; /* empty before the first page and after the last */
 } listing;
 
@@ -149,6 +163,7 @@ static calve_status visit_entry(const listing *l, calve_arena *arena, const calv
     bool is_object = strcmp(element->name, "Contents") == 0;
     if (!is_object && strcmp(element->name, "CommonPrefixes") != 0) return CALVE_OK;
     const char *key = calve_xml_text(element, is_object ? "Key" : "Prefix", "");
+    if (l->is_encoded) CALVE_TRY(calve_url_decode(&key, arena, key, err));
     size_t skipped = strlen(l->prefix), size = strlen(key);
     if (size <= skipped || strncmp(key, l->prefix, skipped) != 0) return CALVE_OK;
     /* Hadoop and the consoles mark a folder by an object whose key ends in a slash. */
@@ -170,6 +185,8 @@ static calve_status visit_entry(const listing *l, calve_arena *arena, const calv
 
 static calve_status fetch_page(calve_s3_call *call, listing *l, calve_error *err) {
     CALVE_TRY(calve_url_parameter(&call->query, "list-type", "2", err));
+    /* A key may hold characters that XML cannot. */
+    CALVE_TRY(calve_url_parameter(&call->query, "encoding-type", "url", err));
     CALVE_TRY(calve_url_parameter(&call->query, "prefix", l->prefix, err));
     CALVE_TRY(calve_url_parameter(&call->query, "delimiter", l->recursive ? NULL : "/", err));
     CALVE_TRY(calve_url_parameter(&call->query, "continuation-token",
@@ -177,6 +194,7 @@ static calve_status fetch_page(calve_s3_call *call, listing *l, calve_error *err
     CALVE_TRY(calve_s3_send(call, l->s3, err));
     if (strcmp(call->xml->name, "ListBucketResult") != 0)
         return calve_error_set(err, CALVE_IO, "the answer is not a listing");
+    l->is_encoded = strcmp(calve_xml_text(call->xml, "EncodingType", ""), "url") == 0;
     bool has_more = strcmp(calve_xml_text(call->xml, "IsTruncated", ""), "true") == 0;
     const char *token = has_more ? calve_xml_text(call->xml, "NextContinuationToken", "") : "";
     if (has_more && (!token[0] || strcmp(token, calve_buf_text(&l->token)) == 0))

@@ -5,10 +5,11 @@
 
 #include "base/vec.h"
 #include "storage/http/url.h"
-#include "storage/s3/store.h"
+#include "storage/s3/tail.h"
 #include "storage/spill.h"
 
 enum { MAX_IN_FLIGHT = 8, PARTS_PER_SIZE = 1000 };
+static const size_t MAX_PART_BYTES = (size_t)5 << 30;
 
 typedef struct part {
     calve_job job;
@@ -149,7 +150,8 @@ static calve_status start_part(s3_sink *sink, calve_error *err) {
 static calve_status add_bytes(s3_sink *sink, calve_bytes bytes, calve_error *err) {
     while (bytes.size) {
         /* Parts grow, so that the 10,000 which S3 allows hold any file. */
-        size_t part_bytes = sink->s3->options.part_bytes << sink->parts.count / PARTS_PER_SIZE;
+        size_t part_bytes =
+            CALVE_MIN(sink->s3->options.part_bytes << sink->parts.count / PARTS_PER_SIZE, MAX_PART_BYTES);
         size_t room = part_bytes - sink->filling.size - (sink->parked ? calve_spill_size(sink->parked) : 0);
         if (!room) {
             CALVE_TRY(start_part(sink, err));
@@ -172,14 +174,8 @@ static calve_status s3_write(calve_sink *sink, calve_bytes bytes, calve_error *e
 
 static calve_status put_whole(s3_sink *sink, calve_error *err) {
     CALVE_TRY(unpark(sink, err));
-    calve_s3_call call;
-    calve_status st = calve_s3_prepare_put(&call, sink->s3, sink->path, calve_buf_view(&sink->filling), err);
-    call.request.outlives_cancel = true; /* else it could land after the clean-up */
-    if (st == CALVE_OK) st = calve_env_check(sink->s3->env, err);
-    if (st == CALVE_OK) st = calve_s3_send(&call, sink->s3, err);
-    sink->may_exist = call.may_have_acted;
-    calve_s3_call_free(&call);
-    return st;
+    if (sink->base.may_lag && calve_s3_write_behind(sink->s3, sink->path, &sink->filling)) return CALVE_OK;
+    return calve_s3_put(&sink->may_exist, sink->s3, sink->path, calve_buf_view(&sink->filling), err);
 }
 
 static bool has_arrived(s3_sink *sink) {

@@ -35,13 +35,16 @@ typedef struct calve_s3 {
     calve_vendor *vendor;
     calve_aws_credentials credentials;
     atomic_size_t filling,
-        uploading; /* the memory of parts that are not yet full, and of those on their way */
+        uploading;             /* the memory of parts that are not yet full, and of those on their way */
+    atomic_bool wants_digests; /* as a bucket with Object Lock does */
 
     pthread_mutex_t lock; /* over the rest */
     calve_arena arena;
     calve_props regions;               /* of the buckets that said they are elsewhere */
-    TAILQ_HEAD(, calve_s3_tail) tails; /* of the files that are expected to be opened, oldest first */
+    TAILQ_HEAD(, calve_s3_tail) tails; /* those that are kept, oldest first */
     size_t tail_count;
+    calve_status late_status; /* the first failure of what was written behind */
+    calve_error late_error;
 } calve_s3;
 
 /* What reading ahead may hold, and what uploads may. */
@@ -80,11 +83,12 @@ void calve_s3_call_free(calve_s3_call *call);
 CALVE_MUST_USE calve_status calve_s3_prepare_put(calve_s3_call *call, const calve_s3 *s3, const char *path,
                                                  calve_bytes bytes, calve_error *err);
 
+/* Sends one. Once sent it is not cancelled, or it could land after the clean-up. */
+CALVE_MUST_USE calve_status calve_s3_put(bool *may_exist, calve_s3 *s3, const char *path, calve_bytes bytes,
+                                         calve_error *err);
+
 /* As in calve_io_ops. */
 calve_status calve_s3_open(calve_file **out, calve_io *io, const char *path, calve_error *err);
-void calve_s3_expect(calve_io *io, const char *path);
 calve_status calve_s3_create(calve_sink **out, calve_io *io, const char *path, calve_error *err);
-/* Drops the answers that calve_s3_expect() fetched. */
-void calve_s3_forget(calve_s3 *s3);
 
 #endif
