@@ -1,6 +1,7 @@
 """A change in three steps, for any scheduler: plan it, run each task anywhere, commit the results."""
 
 import ctypes
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
@@ -95,7 +96,14 @@ class Job:
             free(handle)
             self._script = None
 
-    __del__ = close
+    def __del__(self) -> None:
+        """The collector may run inside a call of this connection, even on the thread that the call waits for."""
+        if not self._handle:
+            return
+        if self._connection._busy:
+            threading.Thread(target=self.close, daemon=False).start()
+        else:
+            self.close()
 
     def __enter__(self) -> Self:
         return self
