@@ -36,7 +36,7 @@ static calve_status proceed(calve_result **out, calve_tasks *tasks, calve_error 
     calve_result *result;
     if (tasks->db->closed) return calve_error_set(err, CALVE_USAGE, "the connection is closed");
     CALVE_TRY(calve_result_new(&result, tasks->db, err));
-    tasks->driver.is_waiting = false;
+    calve_driver_rewind(&tasks->driver);
     calve_status st = calve_request_run(&result->report, tasks->db, &terms->session, terms->request,
                                         tasks->statements, NULL, err);
     if (st == CALVE_OK) {

@@ -146,14 +146,14 @@ static calve_status write_snapshot(calve_snapshot *snapshot, calve_manifest_set 
     return CALVE_OK;
 }
 
-static calve_status not_published(calve_status st, calve_error *err) {
+calve_status calve_not_published(calve_status st, calve_error *err) {
     return st == CALVE_VERIFY_FAILED
                ? calve_error_wrap(err, st, "verification failed, so nothing was published")
                : st;
 }
 
 static calve_status verify_rows(const calve_txn *txn, const calve_change *change, calve_error *err) {
-    return not_published(calve_verify_rows(change, txn->verify, err), err);
+    return calve_not_published(calve_verify_rows(change, txn->verify, err), err);
 }
 
 static calve_status stage_change(calve_txn *txn, const step *s, json_t *updates, calve_error *err) {
@@ -174,10 +174,10 @@ static calve_status stage_change(calve_txn *txn, const step *s, json_t *updates,
                                           change->properties.items[i].value, err));
     CALVE_CHECK(advance(txn, updates, snapshot.timestamp_ms, err));
     if (txn->verify != CALVE_VERIFY_OFF)
-        st = not_published(calve_verify_snapshot(change, &txn->view,
-                                                 calve_metadata_snapshot(txn->view.metadata, s->snapshot_id),
-                                                 err),
-                           err);
+        st = calve_not_published(
+            calve_verify_snapshot(change, &txn->view,
+                                  calve_metadata_snapshot(txn->view.metadata, s->snapshot_id), err),
+            err);
 done:
     calve_manifest_set_free(&set);
     return st;

@@ -42,6 +42,9 @@ CALVE_MUST_USE calve_status calve_txn_stage(const calve_snapshot **out, calve_tx
  * validated with them. */
 CALVE_MUST_USE calve_status calve_txn_rely_on(calve_txn *txn, calve_change *change, calve_error *err);
 
+/* Gives `st`, and after a failed verification adds to the message that nothing was published. */
+CALVE_MUST_USE calve_status calve_not_published(calve_status st, calve_error *err);
+
 /* For a task, which commits nothing: makes the files of `change` durable, and leaves them to whoever does. */
 CALVE_MUST_USE calve_status calve_txn_hand_over(calve_txn *txn, const calve_change *change, calve_error *err);
 

@@ -89,6 +89,11 @@ CALVE_MUST_USE calve_status calve_expr_call(const calve_expr **out, const calve_
 CALVE_MUST_USE calve_status calve_expr_in_column(const calve_expr **out, const calve_expr_builder *b,
                                                  const calve_expr *value, calve_column *keys,
                                                  calve_error *err);
+/* Stands for the same where only `some` of the keys are known. It is for choosing files, never for
+ * evaluating, and `value` must read a column. */
+CALVE_MUST_USE calve_status calve_expr_in_withheld(const calve_expr **out, const calve_expr_builder *b,
+                                                   const calve_expr *value, const calve_column *some,
+                                                   calve_error *err);
 
 typedef enum calve_cast_rule {
     CALVE_CAST_EXPLICIT,

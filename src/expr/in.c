@@ -255,7 +255,7 @@ static calve_status pair_up(calve_column *out, const calve_expr **value, const c
 }
 
 static calve_status in_column(const calve_expr **out, const calve_expr_builder *b, const calve_expr *value,
-                              const calve_column *given, calve_error *err) {
+                              const calve_column *given, bool withheld, calve_error *err) {
     calve_column keys = *given; /* a view, with a type that lasts as long as the expression */
     CALVE_TRY(calve_allocated(keys.type = calve_type_copy(b->arena, given->type), err));
     bool tuples = value->type->kind == CALVE_STRUCT && keys.type->kind == CALVE_STRUCT;
@@ -269,6 +269,7 @@ static calve_status in_column(const calve_expr **out, const calve_expr_builder *
     CALVE_TRY(calve_allocated(values, err));
     CALVE_TRY(new_keys(&in, b->arena, count, err));
     in->subquery = true;
+    in->withheld = withheld;
     in->vacuous = keys.length == 0;
     values[0] = value;
     for (size_t i = 0; i < count; i++) {
@@ -282,9 +283,14 @@ static calve_status in_column(const calve_expr **out, const calve_expr_builder *
     return finish(out, b, in, values, count, err);
 }
 
+calve_status calve_expr_in_withheld(const calve_expr **out, const calve_expr_builder *b,
+                                    const calve_expr *value, const calve_column *some, calve_error *err) {
+    return in_column(out, b, value, some, true, err);
+}
+
 calve_status calve_expr_in_column(const calve_expr **out, const calve_expr_builder *b,
                                   const calve_expr *value, calve_column *keys, calve_error *err) {
-    calve_status st = in_column(out, b, value, keys, err);
+    calve_status st = in_column(out, b, value, keys, false, err);
     calve_column_free(keys);
     *keys = (calve_column){0};
     return st;

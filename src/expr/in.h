@@ -19,6 +19,7 @@ typedef struct calve_in_keys {
     calve_keyset *set;
     bool has_null;
     bool subquery; /* otherwise the node's other arguments are the list as it was written */
+    bool withheld; /* another process has the keys, so statistics decide nothing */
     bool vacuous;  /* there was nothing to compare with, so even NULL is not in it */
 } calve_in_keys;
 

@@ -159,6 +159,7 @@ static bool field_may_match(const calve_expr *field, const calve_column *keys, c
 
 static unsigned in_outcomes(const calve_expr *expr, const source *from) {
     const calve_in_keys *in = calve_routine_of(expr)->state;
+    if (in->withheld) return CALVE_MAY_ANYTHING;
     if (in->vacuous) return CALVE_MAY_FALSE;
     const calve_expr *first = expr->args[0];
     for (size_t i = 0; !in->subquery && calve_expr_is_call(first, "struct") && i < first->arg_count; i++)

@@ -107,7 +107,7 @@ calve_status calve_edit_finish(calve_edit *edit, calve_error *err) {
     edit->change = NULL;
     if (is_empty) return calve_txn_rely_on(edit->job->txn, change, err);
     CALVE_TRY(calve_job_stage(&staged, edit->job, change, err));
-    if (staged) count_files(outcome, staged);
+    count_files(outcome, staged);
     return CALVE_OK;
 }
 
@@ -279,17 +279,16 @@ done:
     return st;
 }
 
+static calve_status search_share(void *context, calve_plan *share, calve_error *err) {
+    search *s = context;
+    s->plan = share;
+    return calve_env_run(share->view.env, s->edit->change->command, share->file_count, search_file, s, err);
+}
+
 calve_status calve_edit_matches(calve_edit *edit, const calve_expr *condition, calve_matches_fn act,
                                 calve_error *err) {
-    const calve_change *change = edit->change;
-    calve_plan *plan;
+    search s = {edit, .condition = condition, .act = act};
+    calve_workload work = {condition, .run = search_share, .context = &s};
     CALVE_TRY(calve_edit_set_condition(edit, condition, err));
-    if (calve_job_delegates(edit->job))
-        return calve_job_delegate(edit->job, edit->change, &(calve_workload){.condition = condition}, err);
-    CALVE_TRY(calve_plan_scan(&plan, &change->view, change->read, edit->schema, condition, err));
-    edit->job->outcome->delete_files_applied += (int64_t)plan->delete_count;
-    calve_status st = calve_env_run(change->view.env, change->command, plan->file_count, search_file,
-                                    &(search){edit, plan, condition, act}, err);
-    calve_plan_free(plan);
-    return st;
+    return calve_job_run(edit->job, edit->change, &work, err);
 }

@@ -8,6 +8,7 @@ typedef struct calve_held {
     calve_table *table;
     calve_txn *txn;
     calve_outcome total;
+    bool is_borrowed;  /* the table is a division's */
     atomic_uint users; /* the session, and each query of an open transaction whose rows are still wanted */
 } held;
 
@@ -17,7 +18,7 @@ static void release(void *object) {
     held *h = object;
     if (!h || --h->users) return;
     calve_txn_free(h->txn);
-    calve_table_close(h->table);
+    if (!h->is_borrowed) calve_table_close(h->table);
     calve_free(h);
 }
 
@@ -45,15 +46,23 @@ void calve_session_end(calve_session *session) {
     calve_arena_free(&session->arena);
 }
 
-/* It takes `table`, even on failure. */
+static calve_status begin_attempt(calve_session *session, calve_error *err) {
+    held *h = session->held;
+    const calve_division_ops *ops = calve_division_of(session);
+    CALVE_TRY(calve_txn_begin(&h->txn, h->table, session->verify, err));
+    return ops->begin ? ops->begin(session->division, h->txn, err) : CALVE_OK;
+}
+
+/* It takes `table`, even on failure, unless a division opened it. */
 static calve_status hold(calve_session *session, calve_table *table, calve_error *err) {
+    bool is_borrowed = session->division != NULL;
     if (!(session->held = CALVE_NEW(held, 1))) {
-        calve_table_close(table);
+        if (!is_borrowed) calve_table_close(table);
         return calve_error_nomem(err);
     }
-    *session->held = (held){table, .total = NOTHING, .users = 1};
+    *session->held = (held){table, .total = NOTHING, .is_borrowed = is_borrowed, .users = 1};
     session->held->total.verified = session->verify != CALVE_VERIFY_OFF;
-    return calve_txn_begin(&session->held->txn, table, session->verify, err);
+    return begin_attempt(session, err);
 }
 
 static bool is_held(const calve_session *session, const calve_table *table) {
@@ -133,7 +142,8 @@ static calve_status run_work(calve_outcome *out, calve_session *session, calve_w
     session->is_working = true;
     calve_status st = work ? work(&job, context, err) : CALVE_OK;
     session->is_working = false;
-    return st;
+    const calve_division_ops *ops = calve_division_of(session);
+    return st == CALVE_OK && ops->before_commit ? ops->before_commit(session->division, &job, err) : st;
 }
 
 static calve_status publish(calve_outcome *out, calve_session *session, calve_error *err) {
@@ -149,7 +159,9 @@ static calve_status publish(calve_outcome *out, calve_session *session, calve_er
 static calve_status join_transaction(calve_session *session, const char *name, calve_error *err) {
     if (is_held_by_name(session, name)) return CALVE_OK;
     calve_table *table;
-    CALVE_TRY(calve_table_open(&table, session->env, session->catalog, name, session->relocate, err));
+    CALVE_TRY(session->division
+                  ? session->division->ops->open(&table, session->division, name, err)
+                  : calve_table_open(&table, session->env, session->catalog, name, session->relocate, err));
     if (!session->held) {
         CALVE_TRY(hold(session, table, err));
         return check_earlier_read(session, err);
@@ -186,19 +198,22 @@ static calve_status change_in_transaction(calve_outcome *out, calve_session *ses
 static calve_status change_alone(calve_outcome *out, calve_session *session, calve_work_fn work,
                                  void *context, calve_error *err) {
     held *h = session->held;
-    for (calve_backoff backoff = {0};;) {
+    const calve_division_ops *ops = calve_division_of(session);
+    calve_backoff own = {0}, *backoff = session->division ? &session->division->backoff : &own;
+    for (;;) {
         calve_status st = run_work(out, session, work, context, err);
         if (st == CALVE_OK) st = publish(out, session, err);
+        if (ops->after_commit) ops->after_commit(session->division, st);
         if (st != CALVE_CONFLICT || h->table->is_staged) return st;
         calve_txn_free(h->txn);
         h->txn = NULL;
-        st = calve_backoff_wait(&backoff, &h->table->view, err);
+        st = calve_backoff_wait(backoff, &h->table->view, err);
         if (st == CALVE_CONFLICT)
-            calve_error_append(err, "; gave up after %" PRId64 " attempt%s, with nothing committed",
-                               backoff.attempts, backoff.attempts == 1 ? "" : "s");
+            calve_error_append(err, "; gave up after %s, with nothing committed",
+                               CALVE_COUNT_TEXT(backoff->attempts, "attempt"));
         CALVE_TRY(st);
         CALVE_TRY(calve_table_reload(h->table, err));
-        CALVE_TRY(calve_txn_begin(&h->txn, h->table, session->verify, err));
+        CALVE_TRY(begin_attempt(session, err));
     }
 }
 
@@ -216,8 +231,6 @@ calve_status calve_session_change(calve_outcome *out, calve_session *session, co
                                   calve_work_fn work, void *context, calve_error *err) {
     *out = NOTHING;
     CALVE_TRY(check_not_aborted(session, err));
-    if (session->division)
-        return session->division->ops->change(out, session->division, table, work, context, err);
     return run_held(join_transaction(session, table, err), out, session, work, context, err);
 }
 

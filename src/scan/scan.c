@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     calve_rows base;
     calve_scan_request request;
+    calve_view view;
     calve_plan *plan;
     size_t next_file;
     cursor large;
@@ -82,8 +83,15 @@ static bool is_small(const calve_entry *entry) {
            entry->file_size <= SMALL_FILE_BYTES;
 }
 
+static calve_status plan_once(scan *s, calve_error *err) {
+    const calve_scan_request *r = &s->request;
+    return s->plan ? CALVE_OK
+                   : calve_plan_scan(&s->plan, &s->view, r->snapshot, r->schema, r->condition, err);
+}
+
 static calve_status scan_each(calve_rows *rows, calve_batch_fn consume, void *context, calve_error *err) {
     scan *s = (scan *)rows;
+    CALVE_TRY(plan_once(s, err));
     const calve_plan *plan = s->plan;
     unsigned slots = calve_pool_slots(plan->view.env->pool);
     s->consume = consume;
@@ -128,6 +136,7 @@ static calve_status start_next_files(scan *s, calve_error *err) {
 
 static calve_status scan_next(calve_column **batch, calve_rows *rows, calve_error *err) {
     scan *s = (scan *)rows;
+    CALVE_TRY(plan_once(s, err));
     for (;;) {
         while (s->small_given < s->small_count) {
             *batch = &s->small[s->small_given++];
@@ -156,11 +165,10 @@ calve_status calve_scan_open(calve_rows **out, const calve_view *view, const cal
     *out = NULL;
     scan *s = CALVE_NEW(scan, 1);
     CALVE_TRY(calve_allocated(s, err));
-    *s = (scan){{&ops, request->projection}, *request};
+    *s = (scan){{&ops, request->projection}, *request, *view};
     s->small_capacity = calve_pool_slots(view->env->pool) * SMALL_FILES_PER_SLOT;
     calve_status st = calve_allocated(s->small = CALVE_NEW(calve_column, s->small_capacity), err);
-    if (st == CALVE_OK)
-        st = calve_plan_scan(&s->plan, view, request->snapshot, request->schema, request->condition, err);
+    if (st == CALVE_OK && !request->is_lazy) st = plan_once(s, err);
     if (st == CALVE_OK)
         *out = &s->base;
     else

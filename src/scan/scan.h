@@ -10,6 +10,7 @@ typedef struct calve_scan_request {
     /* Any selection of `schema` and calve_metadata_columns. With no field, batches still have a length. */
     const calve_type *projection;
     const calve_expr *condition; /* over the same columns, or NULL */
+    bool is_lazy;                /* it may never be read, so plan it only then */
 } calve_scan_request;
 
 /* Rows come in the order of the manifests and files. What the arguments point to must outlive the stream. */

@@ -241,7 +241,8 @@ static calve_status scan(calve_rows **out, calve_binder *b, const calve_relation
     } * kept;
     CALVE_TRY(CALVE_BIND_NEW(b, kept, 1));
     kept->view = r->view;
-    kept->request = (calve_scan_request){r->snapshot, r->stored, projection, condition};
+    kept->request = (calve_scan_request){r->snapshot, r->stored, projection, condition,
+                                         .is_lazy = b->session->division != NULL};
     if (condition) CALVE_TRY(calve_bind_note(b, "prune and filter by", &condition, 1));
     return calve_scan_open(out, &kept->view, &kept->request, b->err);
 }

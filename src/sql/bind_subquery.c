@@ -1,6 +1,7 @@
 /* bind_subquery.c: a subquery is run while binding, and its result becomes a constant or a set of keys.
  *
  * EXISTS (SELECT ... WHERE s.k = t.k AND ...) is t.k IN (SELECT s.k ...), with NULL keys matching nothing. */
+#include "ops/division.h"
 #include "sql/binder.h"
 
 typedef CALVE_VEC(const calve_expr *) expr_list;
@@ -10,20 +11,69 @@ static calve_status boolean(const calve_expr **out, calve_binder *b, bool value)
     return calve_expr_literal(out, &b->build, calve_type_of(CALVE_BOOLEAN), &literal, b->err);
 }
 
-/* Reads at most `most` rows. The result's type outlives the stream. */
-static calve_status collect(calve_column *out, calve_binder *b, calve_rows **rows, uint64_t most) {
+typedef struct {
+    calve_column rows;
+    bool is_sketch; /* see calve_collect_subquery() */
+} outcome;
+
+/* A constant is looked up while binding, and a recorded condition says how many keys it had. */
+static calve_status may_sketch(bool *out, calve_binder *b, const calve_expr *value) {
+    calve_ids columns = {0};
+    calve_status st = value ? calve_expr_columns(&columns, value, b->err) : CALVE_OK;
+    *out = columns.count && !b->session->record_condition;
+    CALVE_VEC_FREE(&columns);
+    return st;
+}
+
+/* Reads at most `most` rows, in which `value`, unless NULL, is to be looked for. The result's type outlives
+ * the stream. */
+static calve_status collect(outcome *out, calve_binder *b, calve_rows **rows, uint64_t most,
+                            const calve_expr *value) {
+    CALVE_TRY(may_sketch(&out->is_sketch, b, value));
     CALVE_TRY(calve_query_limit(rows, 0, most, b->err));
     const calve_type *type = calve_type_copy(b->arena, (*rows)->schema);
     CALVE_TRY(calve_allocated(type, b->err));
     CALVE_TRY(calve_query_relabel(rows, b->session->env, type, b->err));
-    return calve_rows_collect(out, *rows, b->err);
+    return calve_collect_subquery(&out->rows, &out->is_sketch, b->session, *rows, b->err);
+}
+
+static calve_status compare_with(const calve_expr **out, calve_binder *b, calve_op op,
+                                 const calve_expr *value, const calve_column *keys, size_t row) {
+    calve_value key, borrowed = calve_column_get(keys, row);
+    CALVE_TRY(calve_value_copy(&key, b->arena, keys->type, &borrowed, b->err));
+    CALVE_TRY(calve_expr_literal(out, &b->build, keys->type, &key, b->err));
+    return calve_bind_apply(out, b, op, value, *out);
+}
+
+static bool is_integer(const calve_type *type) {
+    return type->kind == CALVE_INT || type->kind == CALVE_LONG;
+}
+
+/* Whatever the IN would give for a file's rows, statistics allow that this may give it too. */
+static calve_status in_sketch(const calve_expr **out, calve_binder *b, const calve_expr *value,
+                              const calve_column *keys) {
+    CALVE_TRY(calve_expr_in_withheld(out, &b->build, value, keys, b->err));
+    bool is_alike =
+        calve_type_equal(value->type, keys->type) || (is_integer(value->type) && is_integer(keys->type));
+    if (!is_alike || calve_type_is_nested(keys->type) || calve_type_is_floating(keys->type)) return CALVE_OK;
+    const calve_expr *within, *test;
+    CALVE_TRY(compare_with(&within, b, CALVE_OP_GE, value, keys, 0));
+    CALVE_TRY(compare_with(&test, b, CALVE_OP_LE, value, keys, 1));
+    CALVE_TRY(calve_bind_apply(&within, b, CALVE_OP_AND, within, test));
+    if (keys->length > 2) {
+        CALVE_TRY(compare_with(&test, b, CALVE_OP_EQ, value, keys, 2));
+        CALVE_TRY(calve_bind_apply(&within, b, CALVE_OP_OR, within, test));
+    }
+    return calve_bind_apply(out, b, CALVE_OP_AND, within, *out);
 }
 
 static calve_status in_result(const calve_expr **out, calve_binder *b, const calve_expr *value,
-                              calve_column *result, bool is_row) {
+                              outcome *found, bool is_row) {
+    calve_column *result = &found->rows, *keys = is_row ? result : result->children;
     size_t width = is_row ? value->type->field_count : 1;
     if (result->child_count == width)
-        return calve_expr_in_column(out, &b->build, value, is_row ? result : result->children, b->err);
+        return found->is_sketch ? in_sketch(out, b, value, keys)
+                                : calve_expr_in_column(out, &b->build, value, keys, b->err);
     return calve_error_set(b->err, CALVE_INVALID,
                            "IN has %zu value%s on its left, but the subquery gives %zu", width,
                            width == 1 ? "" : "s", result->child_count);
@@ -43,18 +93,23 @@ static calve_status scalar_result(const calve_expr **out, calve_binder *b, const
 static calve_status bind_independent(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree,
                                      const calve_expr *value) {
     calve_rows *rows = NULL;
-    calve_column result = {0};
+    outcome result = {0};
     calve_status st;
     CALVE_CHECK(calve_bind_query(&rows, b, tree->query));
-    CALVE_CHECK(collect(&result, b, &rows, value ? UINT64_MAX : tree->kind == CALVE_AST_EXISTS ? 1 : 2));
+    CALVE_CHECK(collect(&result, b, &rows,
+                        value                            ? UINT64_MAX
+                        : tree->kind == CALVE_AST_EXISTS ? 1
+                                                         : 2,
+                        value));
     if (value)
-        st = in_result(out, b, value, &result, value->type->kind == CALVE_STRUCT && result.child_count > 1);
+        st = in_result(out, b, value, &result,
+                       value->type->kind == CALVE_STRUCT && result.rows.child_count > 1);
     else if (tree->kind == CALVE_AST_EXISTS)
-        st = boolean(out, b, result.length > 0);
+        st = boolean(out, b, result.rows.length > 0);
     else
-        st = scalar_result(out, b, &result);
+        st = scalar_result(out, b, &result.rows);
 done:
-    calve_column_free(&result);
+    calve_column_free(&result.rows);
     calve_rows_free(rows);
     return st;
 }
@@ -134,7 +189,7 @@ static calve_status match_keys(const calve_expr **out, calve_binder *b, calve_re
     size_t count = c->inner_keys.count;
     calve_ids needed = {0};
     calve_rows *rows = NULL;
-    calve_column result = {0};
+    outcome result = {0};
     calve_output *keys;
     const calve_expr *condition, *value = count ? c->outer_keys.items[0] : NULL;
     calve_status st;
@@ -146,12 +201,12 @@ static calve_status match_keys(const calve_expr **out, calve_binder *b, calve_re
     CALVE_CHECK(all_of(&condition, b, &c->inner_tests));
     CALVE_CHECK(calve_relation_read(&rows, b, from, &needed, condition));
     CALVE_CHECK(calve_bind_projection(&rows, b, keys, count));
-    CALVE_CHECK(collect(&result, b, &rows, count ? UINT64_MAX : 1));
     if (count > 1)
         CALVE_CHECK(calve_expr_call(&value, &b->build, "struct", c->outer_keys.items, count, b->err));
-    st = count ? in_result(out, b, value, &result, count > 1) : boolean(out, b, result.length > 0);
+    CALVE_CHECK(collect(&result, b, &rows, count ? UINT64_MAX : 1, value));
+    st = count ? in_result(out, b, value, &result, count > 1) : boolean(out, b, result.rows.length > 0);
 done:
-    calve_column_free(&result);
+    calve_column_free(&result.rows);
     calve_rows_free(rows);
     CALVE_VEC_FREE(&needed);
     return st;

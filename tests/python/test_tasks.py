@@ -1,8 +1,10 @@
 """Changes planned into tasks, run on other connections and committed. A local run is the reference."""
 
 import collections
+import contextlib
 import json
 import pickle
+import threading
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,12 +28,25 @@ def db():
         yield connection
 
 
+@contextlib.contextmanager
+def no_rows(among=None):
+    """Every data and delete file is out of reach meanwhile, so a driver that opened one would fail."""
+    paths = [path for path in among or Path().rglob("*") if path.suffix in (".parquet", ".puffin")]
+    hidden = {path: path.rename(f"{path}.away") for path in paths}
+    try:
+        yield
+    finally:
+        for path, away in hidden.items():
+            away.rename(path)
+
+
 class Scheduler:
     def __init__(self, job, source=None, pieces=None):
         self.job, self.pieces = job, pieces
         self.source = pieces[0].slice(0, 0) if pieces else source
         self.parcels = {}
         self.runs = collections.Counter()
+        self.rounds = 0
 
     def run(self, task, **options):
         rows = self.pieces[task.piece] if self.pieces and task.piece is not None else self.source
@@ -46,6 +61,7 @@ class Scheduler:
 
     def results(self):
         tasks = self.job.tasks()
+        self.rounds += 1
         if tasks and tasks[0].piece is not None:
             self.parcels = {}
         return [self.run(task) for task in reversed(tasks)]
@@ -54,6 +70,19 @@ class Scheduler:
         while not (result := self.job.commit(self.results())):
             pass
         return result
+
+
+def without_the_driver(plan, source=None):
+    """Runs a job whose driver can open no file that was there before it."""
+    with no_rows():
+        job = plan()
+    with job:
+        scheduler, before = Scheduler(job, source), set(Path().rglob("*"))
+        while True:
+            results = scheduler.results()
+            with no_rows(among=before):
+                if result := job.commit(results):
+                    return result
 
 
 def files():
@@ -178,6 +207,30 @@ def test_an_abandoned_job_leaves_the_table_as_it_was(db):
         job.commit(Scheduler(job).results()[1:])
         assert files() > before
     assert files() == before
+
+
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_a_job_may_be_collected_in_the_middle_of_a_call(db, is_closed):
+    before, jobs = files(), [db.plan("DELETE FROM db.t WHERE id % 2 = 0")]
+    Scheduler(jobs[0]).results()
+    if is_closed:
+        jobs[0].close()
+    dropped = []
+
+    def batches():
+        dropper = threading.Thread(target=jobs.clear, daemon=True)
+        dropper.start()
+        dropper.join(60)
+        dropped.append(not dropper.is_alive())
+        yield from source_rows().to_batches()
+
+    running = set(threading.enumerate())
+    source = pa.RecordBatchReader.from_batches(source_rows().schema, batches())
+    db.sql("INSERT INTO db.local SELECT * FROM s", sources={"s": source})
+    for thread in set(threading.enumerate()) - running:
+        if not thread.daemon:
+            thread.join()
+    assert dropped == [True] and files() == before
 
 
 def test_damaged_and_foreign_messages_are_refused_and_the_job_goes_on(db):
@@ -310,27 +363,167 @@ def test_what_tasks_cannot_do_is_refused(db):
         db.plan("DELETE FROM db.t")
 
 
-def test_an_audit_by_tasks_reports_what_a_local_one_does(tmp_path, monkeypatch):
+def test_an_audit_by_tasks_reports_what_a_local_one_does_and_its_driver_reads_no_row(tmp_path, monkeypatch):
     if not (places.DATA / "histories").is_dir():
         pytest.skip("other projects' histories are absent")
-    monkeypatch.chdir(places.writable_copy(places.DATA / "histories", tmp_path / "histories"))
-    db, found = connect(), 0
+    histories = places.writable_copy(places.DATA / "histories", tmp_path / "histories")
+    monkeypatch.chdir(histories)
+    db, kinds, pages = connect(), set(), [tmp_path / "local.html", tmp_path / "tasks.html"]
     for table in sorted({f"./{path.parent.parent}" for path in Path().rglob("version-hint.text")}):
-        expected = db.run("audit", table)
-        with db.plan_command("audit", table, slots=3) as job:
-            result = Scheduler(job).finish()
+        expected = db.run("audit", table, html=pages[0], rows=3)
+        with db.plan_command("audit", table, slots=3, html=pages[1], rows=3) as job:
+            scheduler, result, own = Scheduler(job), None, list(Path(table).rglob("*"))
+            while not result:
+                results = scheduler.results()
+                with no_rows(among=own):
+                    result = job.commit(results)
         assert json.dumps(result.records()) == json.dumps(expected.records()), table
-        found += result.has_findings
-    assert found
+        assert (str(result), pages[1].read_text()) == (str(expected), pages[0].read_text()), table
+        kinds |= {finding["kind"] for finding in result.record()["findings"] if finding["rows"]}
+    assert "resurrected" in kinds
 
 
-def test_the_driver_of_a_clean_audit_reads_no_rows(db):
-    db.sql("UPDATE db.t SET price = 0 WHERE id % 7 = 0")
-    expected = db.run("audit", "db").records()
+@pytest.mark.parametrize("options", [{}, {"metadata_only": True}])
+def test_a_namespace_with_a_rollback_is_audited_at_once_and_off_the_driver(db, options):
+    before = db.sql("SELECT snapshot_id FROM db.t.refs").record()["snapshot_id"]
+    db.sql("DELETE FROM db.t WHERE id % 7 = 0")
+    db.table("db.t").rollback(before)
+    db.sql("UPDATE db.t SET price = 0 WHERE id % 14 = 0")
+    expected = db.run("audit", "db", **options).record()
+    assert expected["at_risk"] and (options or expected["findings"][0]["rows"])
+    assert without_the_driver(lambda: db.plan_command("audit", "db", slots=2, **options)).record() == expected
+    with db.plan_command("audit", "db", **options) as job:
+        scheduler = Scheduler(job)
+        scheduler.finish()
+    assert scheduler.rounds == (1 if options else 2)
+    if not options:
+        with db.plan_command("audit", "db.t", accept=expected["findings"][0]["id"]) as job:
+            assert Scheduler(job).finish().committed
+        assert db.run("audit", "db.t").record()["accepted"]
+
+
+@pytest.mark.parametrize("pattern", ["*.metadata.json", "snap-*.avro"])
+def test_an_unreadable_table_does_not_end_the_audit_of_its_namespace(db, pattern):
+    for path in Path("warehouse/db/t/metadata").glob(pattern):
+        path.unlink()
+        path.mkdir()
+    expected = db.run("audit", "db").record()
     with db.plan_command("audit", "db", slots=2) as job:
-        results = Scheduler(job).results()
-        for path in files():
-            if path.suffix == ".parquet":
-                path.unlink()
-        assert job.commit(results).records() == expected
-    assert db.run("audit", "db").records() != expected
+        assert Scheduler(job).finish().record() == expected
+    assert [(found["table"], found["snapshot_id"]) for found in expected["findings"]] == [("db.t", None)]
+
+
+MANY = "SELECT id * 3 + 400 FROM range(30000)"  # too many keys to carry in a task
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM {t} WHERE id IN (SELECT id + 1 FROM db.other WHERE id % 9 = 0)",
+        "DELETE FROM {t} WHERE id IN (SELECT id FROM db.other WHERE id > (SELECT avg(id) FROM {t}))",
+        "DELETE FROM {t} t WHERE NOT EXISTS (SELECT 1 FROM db.other o WHERE o.id = t.id + 1)",
+        "UPDATE {t} SET price = (SELECT max(price) FROM db.other) WHERE id < 150",
+        f"DELETE FROM {{t}} WHERE id IN ({MANY})",
+        f"DELETE FROM {{t}} WHERE id NOT IN ({MANY})",
+        "DELETE FROM {t} WHERE (id IN (SELECT nullif(id + 400, 500) FROM range(30000))) IS NULL",
+        "DELETE FROM {t} WHERE id IN (SELECT cast(id + 95 AS STRING) FROM range(30000))",
+        "DELETE FROM {t} WHERE (part, id) IN (SELECT 1, id FROM range(30000))",
+        f"DELETE FROM {{t}} WHERE id < 50 AND 406 IN ({MANY})",
+        "MERGE INTO {t} t USING db.other s ON t.id = s.id + 300 WHEN MATCHED AND s.id IN "
+        "(SELECT id FROM db.other WHERE part = 1) THEN DELETE WHEN NOT MATCHED THEN INSERT *",
+    ],
+)
+def test_the_driver_reads_no_row_for_a_subquery_or_a_source(db, statement):
+    fill(db, "db.other")
+    expected = db.sql(statement.format(t="db.local"))
+    result = without_the_driver(lambda: db.plan(statement.format(t="db.t"), task_bytes=1))
+    assert counts(result) == counts(expected) and any(counts(result).values())
+    assert_twins_agree(db)
+
+
+@pytest.mark.parametrize(("keys", "files"), [("SELECT 450", 1), (MANY, 2)])
+def test_a_subquery_still_narrows_the_plan_and_many_keys_stay_off_the_driver(db, keys, files):
+    with db.plan(f"DELETE FROM db.t WHERE id IN ({keys})", task_bytes=1) as job:
+        (answer,) = Scheduler(job).results()
+        assert len(answer) < 1000 and job.commit([answer]) is None
+        assert len(job.tasks()) == files
+
+
+@pytest.mark.parametrize("count", [10, 30000])
+def test_a_subquery_means_the_same_in_every_task_or_fails(db, count):
+    first, other = (pa.table({"id": range(start, start + count)}) for start in (20, 21))
+    with db.plan("DELETE FROM db.t WHERE id IN (SELECT id FROM s)", sources={"s": first}) as job:
+        assert job.commit(Scheduler(job, first).results()) is None
+        if count > 10:
+            with pytest.raises(package.VerifyFailedError, match="gave other rows"):
+                Scheduler(job, other).finish()
+        else:
+            Scheduler(job, other).finish()
+            db.sql("DELETE FROM db.local WHERE id BETWEEN 20 AND 29")
+    assert_twins_agree(db)
+
+
+@pytest.mark.parametrize(
+    ("command", "options"),
+    [
+        ("convert-deletes", {"dry_run": True}),
+        ("convert-deletes", {"dry_run": True, "where": "id < 200"}),
+        ("compact", {"dry_run": True, "delete_file_threshold": 99, "min_file_size": "1"}),
+        ("compact", {"delete_file_threshold": 99, "min_file_size": "1"}),
+        ("compact", {"where": "id < (SELECT count(*) FROM db.local WHERE id < 90)"}),
+    ],
+    ids=str,
+)
+def test_the_driver_reads_no_row_to_plan_or_rehearse_maintenance(db, command, options):
+    for table in ("db.t", "db.local"):
+        db.table(table).delete_keys(pa.table({"id": range(200, 260)}), key="id")
+    result = without_the_driver(lambda: db.plan_command(command, "db.t", slots=3, **options)).record()
+    expected = db.run(command, "db.local", **options).record()
+    assert expected["data_files_removed"] == (command == "compact") and expected["commits"]
+    for name in expected:
+        assert "_files_" not in name or result[name] == expected[name], name
+    assert_twins_agree(db)
+
+
+@pytest.fixture
+def enforced(db):
+    Path("rules.yaml").write_text(
+        "rules:\n  - unique: [id]\n  - condition: id IN (SELECT id FROM range(2000))\n"
+    )
+    db.run("check", "db.t", rules="rules.yaml", enforce=True)
+
+
+def test_enforced_rules_are_tried_by_a_task(db, enforced):
+    before = files()
+    for value in ("id + 1", "id + 5000"):
+        with pytest.raises(package.VerifyFailedError, match="enforces its rules"):
+            without_the_driver(lambda v=value: db.plan(f"UPDATE db.t SET id = {v} WHERE id = 299", slots=3))
+    assert files() == before
+    statement = "UPDATE {t} SET id = id + 1000 WHERE id % 9 = 0"
+    assert without_the_driver(lambda: db.plan(statement.format(t="db.t"), slots=3)).committed
+    db.sql(statement.format(t="db.local"))
+    assert_twins_agree(db)
+
+
+@pytest.mark.parametrize("rounds", [0, 1])
+@pytest.mark.parametrize(("rival", "is_refused"), [(1000, True), (1001, False)])
+def test_rules_are_tried_again_on_what_others_commit_meanwhile(db, enforced, rounds, rival, is_refused):
+    statement, insert = (
+        "UPDATE {t} SET id = 1000 WHERE id = 7",
+        f"INSERT INTO {{t}} VALUES ({rival}, 1, 1, '')",
+    )
+    with db.plan(statement.format(t="db.t")) as job:
+        scheduler = Scheduler(job)
+        for _ in range(rounds):
+            assert job.commit(scheduler.results()) is None
+        results = scheduler.results()
+        for table in ("db.t", "db.local"):
+            db.sql(insert.format(t=table))
+        assert job.commit(results) is None
+        if is_refused:
+            with pytest.raises(package.VerifyFailedError, match="enforces its rules"):
+                scheduler.finish()
+        else:
+            scheduler.finish()
+            db.sql(statement.format(t="db.local"))
+    assert_twins_agree(db)

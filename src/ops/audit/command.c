@@ -8,6 +8,8 @@ enum { USUAL_SAMPLE_ROWS = 20 };
 typedef struct {
     calve_session *session;
     const calve_arguments *arguments;
+    size_t sample_rows;
+    bool is_namespace;
     calve_arena arena;
     CALVE_VEC(calve_audit) audits;
 } request;
@@ -17,19 +19,17 @@ static const char *option(const request *r, const char *name) {
 }
 
 static calve_status audit_view(request *r, const char *table, const calve_view *view, calve_error *err) {
-    calve_audit_options options = {.metadata_only = calve_option_is_on(r->arguments, "metadata-only")};
+    calve_audit_options options = {.metadata_only = calve_option_is_on(r->arguments, "metadata-only"),
+                                   .is_shown = true,
+                                   .has_bars = option(r, "html") != NULL,
+                                   .sample_rows = r->sample_rows,
+                                   .is_member = r->is_namespace};
     CALVE_TRY(calve_find_snapshot(&options.since, view->metadata, option(r, "since"), err));
-    calve_division *division = r->session->division;
-    if (division) {
-        calve_clearance *cleared =
-            CALVE_ARENA_NEW(&r->arena, calve_clearance, view->metadata->snapshot_count);
-        CALVE_TRY(calve_allocated(options.cleared = cleared, err));
-        if (!options.metadata_only)
-            CALVE_TRY(division->ops->plan_screening(division, table, options.since, err));
-        CALVE_TRY(division->ops->screened(cleared, division, view->metadata, err));
-    }
     CALVE_TRY(CALVE_VEC_PUSH(&r->audits, (calve_audit){0}, err));
-    calve_status st = calve_audit_run(&r->audits.items[r->audits.count - 1], table, view, &options, err);
+    calve_audit *audit = &r->audits.items[r->audits.count - 1];
+    calve_division *division = r->session->division;
+    calve_status st = division ? division->ops->audit_run(audit, division, table, view, &options, err)
+                               : calve_audit_run(audit, table, view, &options, err);
     return calve_error_wrap(err, st, "auditing %s", table);
 }
 
@@ -44,17 +44,13 @@ static calve_status is_namespace(bool *out, request *r, const char *name, calve_
     return st;
 }
 
-static bool is_the_tables_fault(calve_status st) {
-    return st != CALVE_OK && st != CALVE_NO_MEMORY && st != CALVE_CANCELLED;
-}
-
 /* One table's trouble is a finding, and no reason to leave the others unjudged. */
 static calve_status audit_member(request *r, const char *table, calve_error *err) {
     size_t before = r->audits.count;
     calve_view view;
     calve_status st = calve_session_read(&view, &r->arena, r->session, table, err);
     if (st == CALVE_OK) st = audit_view(r, table, &view, err);
-    if (!is_the_tables_fault(st)) return st;
+    if (!calve_is_tables_fault(st)) return st;
     if (r->audits.count > before) calve_audit_free(&r->audits.items[--r->audits.count]);
     CALVE_TRY(CALVE_VEC_PUSH(&r->audits, (calve_audit){table}, err));
     return calve_audit_add_unreadable(&r->audits.items[before], NULL, table, err);
@@ -66,12 +62,7 @@ static calve_status audit_namespace(request *r, const char *space, calve_error *
     calve_names tables = {0};
     calve_status st;
     CALVE_CHECK(calve_catalog_list_tables(&tables, &r->arena, r->session->catalog, space, err));
-    calve_division *division =
-        calve_option_is_on(r->arguments, "metadata-only") ? NULL : r->session->division;
-    for (size_t i = 0; division && i < tables.count; i++) { /* so that one round of tasks does for them all */
-        st = division->ops->plan_screening(division, tables.items[i], NULL, err);
-        if (!is_the_tables_fault(st)) CALVE_CHECK(st);
-    }
+    r->is_namespace = true;
     for (size_t i = 0; i < tables.count; i++) CALVE_CHECK(audit_member(r, tables.items[i], err));
 done:
     CALVE_VEC_FREE(&tables);
@@ -142,9 +133,11 @@ static calve_status run_audit(calve_report *out, calve_session *session, const c
     calve_status st;
     CALVE_TRY(calve_option_int(&sample_rows, arguments, "rows", USUAL_SAMPLE_ROWS, err));
     if (sample_rows < 0) return calve_error_set(err, CALVE_USAGE, "--rows cannot be negative");
+    r.sample_rows = (size_t)sample_rows;
     CALVE_CHECK(audit_subject(&r, subject, err));
+    if (session->division) CALVE_CHECK(session->division->ops->await(session->division, err));
     if (option(&r, "accept")) CALVE_CHECK(accept(out, &r, subject, option(&r, "accept"), err));
-    const calve_audits audits = {subject, r.audits.items, r.audits.count, (size_t)sample_rows};
+    const calve_audits audits = {subject, r.audits.items, r.audits.count};
     CALVE_CHECK(calve_audit_report(out, &audits, err));
     if (option(&r, "html")) st = write_page(out, &r, &audits, option(&r, "html"), err);
 done:

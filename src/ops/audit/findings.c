@@ -66,6 +66,7 @@ static void free_finding(calve_finding *finding) {
     }
     calve_row_set_free(&finding->wrong);
     calve_row_set_free(&finding->missing);
+    calve_column_free(&finding->sample);
     CALVE_VEC_FREE(&finding->trails);
     CALVE_VEC_FREE(&finding->undone);
 }
@@ -74,6 +75,7 @@ void calve_audit_free(calve_audit *audit) {
     for (size_t i = 0; i < audit->findings.count; i++) free_finding(audit->findings.items[i]);
     CALVE_VEC_FREE(&audit->findings);
     CALVE_VEC_FREE(&audit->risks);
+    CALVE_VEC_FREE(&audit->bars);
     CALVE_VEC_FREE(&audit->snapshots);
     calve_arena_free(&audit->arena);
 }

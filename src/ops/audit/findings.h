@@ -29,6 +29,9 @@ typedef struct calve_trail {
     calve_row_set missing;       /* in files that the table no longer has */
     uint64_t untraced;           /* rows that may live on with other values, but cannot be pointed to */
     const char *problem;         /* why they could not be followed, or NULL */
+    struct {
+        int64_t live, changed, missing;
+    } count; /* at the end, with the untraced among the changed */
 } calve_trail;
 
 typedef struct calve_undone_delete {
@@ -43,7 +46,7 @@ typedef struct calve_finding {
     calve_finding_state state;
     bool is_doubtful; /* low confidence */
     bool is_exact;    /* the sets are the very rows at fault, so they can be followed and repaired */
-    bool is_rollback;
+    bool is_rollback, has_wrong_rows;
     const calve_snapshot *snapshot; /* NULL if the whole table is unreadable */
     const calve_snapshot *start;    /* where `wrong` is live */
     const char *cause;
@@ -52,12 +55,18 @@ typedef struct calve_finding {
     const calve_type *key; /* the columns by which to know a row after an update, or NULL */
     CALVE_VEC(calve_undone_delete) undone;
     CALVE_VEC(calve_trail) trails;
+    calve_column sample; /* in the table's present schema, if the audit is shown */
 } calve_finding;
 
 typedef struct calve_risk {
     const calve_snapshot *snapshot;
     const char *reason;
 } calve_risk;
+
+typedef struct calve_bar {
+    const calve_snapshot *snapshot;
+    int64_t live; /* rows, or -1 where the files are gone */
+} calve_bar;
 
 /* The verdict on a commit that was read by itself, in ignorance of what earlier ones removed. */
 typedef struct calve_clearance {
@@ -72,8 +81,12 @@ typedef struct calve_audit_options {
      * read, and nothing else is checked. */
     const bool *only;
     const calve_clearance *cleared; /* likewise for each, if their rows were read elsewhere */
+    bool is_shown, has_bars;        /* take samples for a report, and count rows for its timeline */
+    size_t sample_rows;
+    bool is_member; /* of a namespace, whose audit a failure that is the table's fault does not end */
 } calve_audit_options;
 
+/* One that a task sent has what a report shows, and no set of rows. */
 typedef struct calve_audit {
     const char *table;
     calve_view view; /* zero if the whole table is unreadable */
@@ -83,6 +96,7 @@ typedef struct calve_audit {
     CALVE_VEC(calve_risk) risks;
     /* The window: its snapshots by time, and how many of them were compared with a parent or have none. */
     CALVE_VEC(const calve_snapshot *) snapshots;
+    CALVE_VEC(calve_bar) bars;
     size_t commit_count;
     bool history_expired;
 } calve_audit;
@@ -109,8 +123,8 @@ CALVE_MUST_USE calve_status calve_audit_choose(bool *chosen, const calve_audit *
 const char *calve_finding_kind_name(calve_finding_kind kind);
 /* What `repair` acts on without being given an id. */
 bool calve_finding_is_routine(const calve_finding *finding, bool with_suspects);
-static inline uint64_t calve_trail_changed(const calve_trail *trail) {
-    return calve_row_set_count(&trail->changed) + trail->untraced;
+static inline bool calve_is_tables_fault(calve_status st) {
+    return st != CALVE_OK && st != CALVE_NO_MEMORY && st != CALVE_CANCELLED;
 }
 /* Whether a failure to read means that the evidence is gone, and not that the audit should be tried again. */
 static inline bool calve_is_lost_evidence(calve_status st) {
@@ -119,6 +133,11 @@ static inline bool calve_is_lost_evidence(calve_status st) {
 
 /* follow.c: gives each exact finding that is not accepted a trail for every ref that descends from it. */
 CALVE_MUST_USE calve_status calve_audit_follow(calve_audit *audit, calve_walk *walk, calve_error *err);
+
+/* exhibits.c: the samples and the bars. */
+CALVE_MUST_USE calve_status calve_audit_exhibit(calve_audit *audit, calve_error *err);
+/* One of the snapshot's findings, an open one if there is any; or NULL. */
+const calve_finding *calve_finding_at(const calve_audit *audit, const calve_snapshot *snapshot);
 
 /* records.c: the table's properties that say which findings were repaired or accepted. */
 calve_finding_state calve_recorded_state(const calve_metadata *metadata, const calve_finding *finding);

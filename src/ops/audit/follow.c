@@ -221,6 +221,12 @@ static calve_status lose_track(race *r, const bool *had_rows, const calve_error 
     return CALVE_OK;
 }
 
+static void count_rows(calve_trail *trail) {
+    trail->count.live = (int64_t)calve_row_set_count(&trail->live);
+    trail->count.changed = (int64_t)(calve_row_set_count(&trail->changed) + trail->untraced);
+    trail->count.missing = (int64_t)calve_row_set_count(&trail->missing);
+}
+
 static calve_status follow_to(calve_audit *audit, calve_walk *walk, const calve_ref *ref, calve_error *err) {
     const calve_metadata *metadata = audit->view.metadata;
     race r = {audit};
@@ -242,6 +248,7 @@ static calve_status follow_to(calve_audit *audit, calve_walk *walk, const calve_
         st = pass_commit(&r, &walk->view, line.items[at - 1], line.items[at], err);
         CALVE_CHECK(calve_is_lost_evidence(st) ? lose_track(&r, had_rows, err, err) : st);
     }
+    for (size_t i = 0; i < r.runners.count; i++) count_rows(r.runners.items[i].trail);
 done:
     CALVE_VEC_FREE(&r.runners);
     calve_arena_free(&arena);

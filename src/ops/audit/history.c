@@ -253,5 +253,5 @@ calve_status calve_audit_run(calve_audit *audit, const char *table, const calve_
 done:
     calve_walk_free(&t.walk);
     end_tour(&t);
-    return st;
+    return st == CALVE_OK && options->is_shown ? calve_audit_exhibit(audit, err) : st;
 }

@@ -35,7 +35,7 @@ static const char HEAD[] =
     "td,th{border:1px solid var(--line);padding:3px 10px;text-align:left;white-space:pre-wrap}\n"
     "</style>\n";
 
-enum { BARS = 40, LABELLED_BARS = 12, WIDTH = 860, BASE = 130, TALLEST = 95 };
+enum { LABELLED_BARS = 12, WIDTH = 860, BASE = 130, TALLEST = 95 };
 
 /* The first failure sticks, and later calls do nothing. */
 typedef struct {
@@ -72,70 +72,22 @@ static const char *tone_of(const calve_finding *finding) {
     return finding->state == CALVE_OPEN ? calve_grade_name(finding->grade) : "closed";
 }
 
-/* An open one if there is any. */
-static const calve_finding *finding_at(const calve_audit *audit, const calve_snapshot *snapshot) {
-    const calve_finding *found = NULL;
-    for (size_t i = 0; i < audit->findings.count; i++)
-        if (audit->findings.items[i]->snapshot == snapshot && (!found || found->state != CALVE_OPEN))
-            found = audit->findings.items[i];
-    return found;
-}
-
-/* -1 where the files are gone. */
-static calve_status count_live(int64_t *out, const calve_view *view, const calve_snapshot *snapshot,
-                               calve_error *err) {
-    calve_entries data = {0}, deletes = {0};
-    calve_row_set live = {0};
-    calve_status st = calve_view_files(&data, &deletes, view, snapshot, err);
-    if (st == CALVE_OK) st = calve_row_set_of_files(&live, NULL, view, &data, &deletes, err);
-    *out = st == CALVE_OK ? (int64_t)calve_row_set_count(&live) : -1;
-    CALVE_VEC_FREE(&data);
-    CALVE_VEC_FREE(&deletes);
-    calve_row_set_free(&live);
-    return calve_is_lost_evidence(st) ? CALVE_OK : st;
-}
-
-typedef struct {
-    const calve_snapshot *snapshot;
-    int64_t live;
-} bar;
-typedef CALVE_VEC(bar) bars;
-
-/* A long history is thinned evenly, but for its ends and the snapshots on either side of a finding. */
-static calve_status measure_bars(bars *out, const calve_audit *audit, calve_error *err) {
-    const calve_snapshot *const *all = audit->snapshots.items;
-    size_t count = audit->snapshots.count, stride = (count + BARS - 1) / BARS;
-    calve_walk walk;
-    calve_status st;
-    CALVE_CHECK(calve_walk_begin(&walk, &audit->view, err));
-    for (size_t i = 0; i < count; i++) {
-        if (i % stride && i + 1 < count && !finding_at(audit, all[i]) && !finding_at(audit, all[i + 1]))
-            continue;
-        bar one = {all[i]};
-        CALVE_CHECK(calve_walk_step(&walk, "count rows", i, count, err));
-        CALVE_CHECK(count_live(&one.live, &walk.view, all[i], err));
-        CALVE_CHECK(CALVE_VEC_PUSH(out, one, err));
-    }
-done:
-    calve_walk_free(&walk);
-    return st;
-}
-
-static void draw_bar(page *p, const calve_audit *audit, const bars *all, size_t index, int64_t most) {
-    const bar *one = &all->items[index];
-    const calve_finding *finding = finding_at(audit, one->snapshot);
-    int pitch = CALVE_MAX(WIDTH / (int)all->count, 1), width = CALVE_MIN(pitch * 3 / 4 + 1, 56);
-    int middle = (int)((2 * index + 1) * WIDTH / (2 * all->count));
+static void draw_bar(page *p, const calve_audit *audit, size_t index, int64_t most) {
+    const calve_bar *one = &audit->bars.items[index];
+    size_t count = audit->bars.count;
+    const calve_finding *finding = calve_finding_at(audit, one->snapshot);
+    int pitch = CALVE_MAX(WIDTH / (int)count, 1), width = CALVE_MIN(pitch * 3 / 4 + 1, 56);
+    int middle = (int)((2 * index + 1) * WIDTH / (2 * count));
     int height = 2 + (one->live > 0 ? (int)(TALLEST * ((double)one->live / (double)most)) : 0),
         top = BASE - height;
-    bool is_labelled = all->count <= LABELLED_BARS;
+    bool is_labelled = count <= LABELLED_BARS;
     if (finding) MARKUP(p, "<a href=\"#f%s\">", finding->id);
     MARKUP(p, "<g class=\"%s\"><title>Snapshot %" PRId64 ", %s: %s", finding ? tone_of(finding) : "plain",
            one->snapshot->id, calve_time_of(one->snapshot->timestamp_ms).text,
            one->live < 0 ? "unreadable" : CALVE_COUNT_TEXT(one->live, "live row"));
     put(p, " (", one->snapshot->operation, ")</title>");
     MARKUP(p, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>", middle - width / 2, top, width, height);
-    if (one->live >= 0 && (is_labelled || finding || !index || index + 1 == all->count))
+    if (one->live >= 0 && (is_labelled || finding || !index || index + 1 == count))
         MARKUP(p, "<text x=\"%d\" y=\"%d\">%" PRId64 "</text>", middle, top - 4, one->live);
     if (finding) MARKUP(p, "<text class=\"mark\" x=\"%d\" y=\"%d\">&#9660;</text>", middle, top - 18);
     if (is_labelled) {
@@ -146,19 +98,16 @@ static void draw_bar(page *p, const calve_audit *audit, const bars *all, size_t 
 }
 
 static void draw_timeline(page *p, const calve_audit *audit) {
-    bars all = {0};
     int64_t most = 1;
-    if (p->st == CALVE_OK) p->st = measure_bars(&all, audit, p->err);
-    for (size_t i = 0; i < all.count; i++) most = CALVE_MAX(most, all.items[i].live);
+    for (size_t i = 0; i < audit->bars.count; i++) most = CALVE_MAX(most, audit->bars.items[i].live);
     MARKUP(p, "<h2>Live rows at each snapshot");
-    if (all.count < audit->snapshots.count)
-        MARKUP(p, " <span class=\"soft\">%zu of %zu shown</span>", all.count, audit->snapshots.count);
+    if (audit->bars.count < audit->snapshots.count)
+        MARKUP(p, " <span class=\"soft\">%zu of %zu shown</span>", audit->bars.count, audit->snapshots.count);
     MARKUP(p, "</h2>\n<svg viewBox=\"-20 0 %d %d\" role=\"img\" aria-label=\"Live rows at each snapshot\">\n",
            WIDTH + 40, BASE + 20);
     MARKUP(p, "<line x1=\"0\" x2=\"%d\" y1=\"%d\" y2=\"%d\"/>\n", WIDTH, BASE, BASE);
-    for (size_t i = 0; i < all.count; i++) draw_bar(p, audit, &all, i, most);
+    for (size_t i = 0; i < audit->bars.count; i++) draw_bar(p, audit, i, most);
     MARKUP(p, "</svg>\n");
-    CALVE_VEC_FREE(&all);
 }
 
 static void put_rows(page *p, const calve_column *rows, uint64_t total) {
@@ -181,9 +130,8 @@ static void put_rows(page *p, const calve_column *rows, uint64_t total) {
     calve_buf_free(&text);
 }
 
-static void put_finding(page *p, const calve_audit *audit, const calve_finding *finding, size_t sample_rows) {
+static void put_finding(page *p, const calve_audit *audit, const calve_finding *finding) {
     calve_props facts = {0};
-    calve_column rows = {0};
     MARKUP(p, "<article id=\"f%s\" class=\"%s\">", finding->id, tone_of(finding));
     put(p, "<h2>", calve_say_finding(&p->arena, finding), " <span class=\"soft\">");
     MARKUP(p, "%s%s &middot; %s%s</span></h2>\n<dl>", calve_grade_name(finding->grade),
@@ -199,13 +147,11 @@ static void put_finding(page *p, const calve_audit *audit, const calve_finding *
             is_command ? "</code></dd>\n" : "</dd>\n");
     }
     MARKUP(p, "</dl>\n");
-    if (p->st == CALVE_OK) p->st = calve_finding_sample(&rows, audit, finding, sample_rows, p->err);
-    if (p->st == CALVE_OK && rows.length) put_rows(p, &rows, finding->row_count);
+    if (finding->sample.length) put_rows(p, &finding->sample, finding->row_count);
     MARKUP(p, "</article>\n");
-    calve_column_free(&rows);
 }
 
-static void put_audit(page *p, const calve_audit *audit, size_t sample_rows) {
+static void put_audit(page *p, const calve_audit *audit) {
     MARKUP(p, "<section class=\"%s\">", calve_verdict_name(calve_audit_verdict(audit)));
     put(p, "<h1>", audit->table, "</h1>\n");
     put(p, "<p class=\"verdict\">", calve_say_verdict(&p->arena, audit), "</p>\n");
@@ -215,8 +161,7 @@ static void put_audit(page *p, const calve_audit *audit, size_t sample_rows) {
         MARKUP(p, "<p>Snapshot %" PRId64, audit->risks.items[i].snapshot->id);
         put(p, ": ", audit->risks.items[i].reason, ".</p>\n");
     }
-    for (size_t i = 0; i < audit->findings.count; i++)
-        put_finding(p, audit, audit->findings.items[i], sample_rows);
+    for (size_t i = 0; i < audit->findings.count; i++) put_finding(p, audit, audit->findings.items[i]);
     MARKUP(p, "</section>\n");
 }
 
@@ -225,7 +170,7 @@ calve_status calve_audit_page(calve_buf *out, const calve_audits *audits, calve_
     put(&p, HEAD, "", "");
     put(&p, "<title>Audit of ", audits->subject,
         "</title></head><body>\n<p class=\"soft\">Calve audit</p>\n");
-    for (size_t i = 0; i < audits->count; i++) put_audit(&p, &audits->items[i], audits->sample_rows);
+    for (size_t i = 0; i < audits->count; i++) put_audit(&p, &audits->items[i]);
     if (!audits->count) put(&p, "<p>", audits->subject, " has no tables.</p>\n");
     MARKUP(&p, "</body></html>\n");
     calve_arena_free(&p.arena);

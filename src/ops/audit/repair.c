@@ -60,8 +60,7 @@ static calve_status plan_finding(attempt *a, size_t index, calve_error *err) {
         return calve_buf_printf(&r->plan, err, "left alone; it needs %s\n",
                                 calve_finding_is_routine(f, true) && !r->ids ? "--suspect" : "--finding");
     int64_t removed = (int64_t)calve_row_set_count(&trail->live),
-            restored = (int64_t)calve_row_set_count(&trail->missing),
-            left = (int64_t)calve_trail_changed(trail);
+            restored = (int64_t)calve_row_set_count(&trail->missing), left = trail->count.changed;
     CALVE_TRY(calve_row_set_unite(&a->remove, &trail->live, err));
     CALVE_TRY(calve_row_set_unite(&a->restore, &trail->missing, err));
     a->mended[index] = !left;

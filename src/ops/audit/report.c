@@ -92,7 +92,7 @@ static calve_value still_live(const calve_finding *finding) {
     bool is_known = finding->trails.count > 0;
     for (size_t i = 0; i < finding->trails.count; i++) {
         const calve_trail *trail = &finding->trails.items[i];
-        if (!trail->ref->is_tag && trail->live.count) return calve_value_integer(true);
+        if (!trail->ref->is_tag && trail->count.live) return calve_value_integer(true);
         is_known &= !trail->problem;
     }
     return is_known ? calve_value_integer(false) : (calve_value){0};
@@ -106,10 +106,9 @@ static calve_status add_finding(builder *b, const calve_audit *audit, const calv
     CALVE_TRY(sample_value(&sample, b, rows, err));
     for (size_t i = 0; i < f->trails.count; i++) {
         const calve_trail *t = &f->trails.items[i];
-        refs[i] = RECORD(b, text_of(b, t->ref->name),
-                         calve_report_count(t->problem ? -1 : (int64_t)calve_row_set_count(&t->live)),
-                         calve_report_count(t->problem ? -1 : (int64_t)calve_trail_changed(t)),
-                         calve_report_count(t->problem ? -1 : (int64_t)calve_row_set_count(&t->missing)));
+        refs[i] = RECORD(b, text_of(b, t->ref->name), calve_report_count(t->problem ? -1 : t->count.live),
+                         calve_report_count(t->problem ? -1 : t->count.changed),
+                         calve_report_count(t->problem ? -1 : t->count.missing));
     }
     for (size_t i = 0; i < f->undone.count; i++) {
         const calve_undone_delete *d = &f->undone.items[i];
@@ -212,22 +211,17 @@ static calve_status add_audit(builder *b, const calve_audit *audit, calve_error 
     calve_value record =
         RECORD(b, text_of(b, audit->table), text_of(b, calve_verdict_name(calve_audit_verdict(audit))),
                window_of(b, audit, 1));
-    calve_column rows = {0};
-    calve_status st;
-    CALVE_CHECK(calve_allocated(verdict ? window : NULL, err));
-    CALVE_CHECK(CALVE_VEC_PUSH(&b->tables, record, err));
-    CALVE_CHECK(calve_buf_printf(b->text, err, "%s%s: %s\n%s\n", b->text->size ? "\n" : "", audit->table,
-                                 verdict, window));
-    CALVE_CHECK(add_risks(b, audit, err));
+    CALVE_TRY(calve_allocated(verdict ? window : NULL, err));
+    CALVE_TRY(CALVE_VEC_PUSH(&b->tables, record, err));
+    CALVE_TRY(calve_buf_printf(b->text, err, "%s%s: %s\n%s\n", b->text->size ? "\n" : "", audit->table,
+                               verdict, window));
+    CALVE_TRY(add_risks(b, audit, err));
     for (size_t i = 0; i < audit->findings.count; i++) {
         const calve_finding *finding = audit->findings.items[i];
-        CALVE_CHECK(calve_finding_sample(&rows, audit, finding, b->audits->sample_rows, err));
-        CALVE_CHECK(add_finding(b, audit, finding, &rows, err));
-        CALVE_CHECK(print_finding(b, audit, finding, &rows, err));
+        CALVE_TRY(add_finding(b, audit, finding, &finding->sample, err));
+        CALVE_TRY(print_finding(b, audit, finding, &finding->sample, err));
     }
-done:
-    calve_column_free(&rows);
-    return st;
+    return CALVE_OK;
 }
 
 static bool is_same_shape(const calve_type *a, const calve_type *b) {

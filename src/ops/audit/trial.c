@@ -118,6 +118,7 @@ calve_status calve_trial_charge(calve_trial *trial, const calve_charge *charge, 
     CALVE_TRY(calve_allocated(f->cause = calve_arena_strdup(&audit->arena, charge->cause), err));
     CALVE_TRY(keep_rows(&f->wrong, charge->wrong, &audit->arena, err));
     CALVE_TRY(keep_rows(&f->missing, charge->missing, &audit->arena, err));
+    f->has_wrong_rows = f->wrong.count > 0;
     if (counted && schema->identifier_count)
         CALVE_TRY(calve_view_key_schema(&f->key, &audit->arena, &audit->view, schema->identifier_ids,
                                         schema->identifier_count, err));

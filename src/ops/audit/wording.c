@@ -111,7 +111,7 @@ static const calve_trail *trail_to_repair(const calve_finding *finding) {
     int best_rank = 0;
     for (size_t i = 0; i < finding->trails.count; i++) {
         const calve_trail *trail = &finding->trails.items[i];
-        int need = trail->live.count || trail->missing.count ? 2 : !calve_trail_changed(trail);
+        int need = trail->count.live || trail->count.missing ? 2 : !trail->count.changed;
         int rank = trail->ref->is_tag || trail->problem || !need
                        ? 0
                        : 2 * need + (strcmp(trail->ref->name, "main") == 0);
@@ -142,11 +142,10 @@ static calve_status say_trail(calve_buf *out, const calve_finding *finding, cons
                               calve_error *err) {
     CALVE_TRY(calve_buf_printf(out, err, "%s%s: ", out->size ? "\n" : "", trail->ref->name));
     if (trail->problem) return calve_buf_printf(out, err, "cannot be followed: %s", trail->problem);
-    const calve_row_set *rows = finding->wrong.count ? &trail->live : &trail->missing;
-    CALVE_TRY(calve_buf_printf(out, err, "%s still %s",
-                               CALVE_COUNT_TEXT((int64_t)calve_row_set_count(rows), "row"),
-                               finding->wrong.count ? "live" : "missing"));
-    int64_t changed = (int64_t)calve_trail_changed(trail);
+    int64_t left = finding->has_wrong_rows ? trail->count.live : trail->count.missing;
+    CALVE_TRY(calve_buf_printf(out, err, "%s still %s", CALVE_COUNT_TEXT(left, "row"),
+                               finding->has_wrong_rows ? "live" : "missing"));
+    int64_t changed = trail->count.changed;
     return changed ? calve_buf_printf(out, err, ", and %s changed since, for you to judge",
                                       CALVE_COUNT_TEXT(changed, "row"))
                    : CALVE_OK;
@@ -201,26 +200,4 @@ void calve_defuse_text(calve_buf *text) {
         if (i + 1 < text->size && at[0] == 0xC2 && at[1] >= 0x80 && at[1] < 0xA0) at[0] = at[1] = '?';
         if ((*at < ' ' && *at != '\n') || *at == 0x7F) *at = '?';
     }
-}
-
-/* A file that has gone since, or that a proof never had to open, only costs the sample. */
-calve_status calve_finding_sample(calve_column *out, const calve_audit *audit, const calve_finding *finding,
-                                  size_t limit, calve_error *err) {
-    if (!finding->snapshot) {
-        calve_column_free(out);
-        return CALVE_OK;
-    }
-    const calve_type *schema = audit->view.metadata->schema->type;
-    calve_rows *rows = NULL;
-    calve_column *batch;
-    calve_status st;
-    CALVE_TRY(calve_column_init(out, schema, err));
-    CALVE_CHECK(calve_row_set_open(&rows, finding->wrong.count ? &finding->wrong : &finding->missing,
-                                   &audit->view, schema, err));
-    while (out->length < limit && (st = calve_rows_next(&batch, rows, err)) == CALVE_OK && batch)
-        CALVE_CHECK(
-            calve_column_append_range(out, batch, 0, CALVE_MIN(batch->length, limit - out->length), err));
-done:
-    calve_rows_free(rows);
-    return calve_is_lost_evidence(st) ? CALVE_OK : st;
 }

@@ -38,22 +38,17 @@ CALVE_MUST_USE calve_status calve_say_facts(calve_props *out, calve_arena *arena
 /* Replaces the control characters but the newline, since a table's own text could drive a terminal. */
 void calve_defuse_text(calve_buf *text);
 
-/* Initialises `out` with up to `limit` of a finding's rows, in the table's present schema. */
-CALVE_MUST_USE calve_status calve_finding_sample(calve_column *out, const calve_audit *audit,
-                                                 const calve_finding *finding, size_t limit,
-                                                 calve_error *err);
-
 /* The audits of a table, or of a namespace's tables. */
 typedef struct calve_audits {
     const char *subject;
     const calve_audit *items;
-    size_t count, sample_rows;
+    size_t count;
 } calve_audits;
 
 /* report.c: the record, and the text for people. */
 CALVE_MUST_USE calve_status calve_audit_report(calve_report *out, const calve_audits *audits,
                                                calve_error *err);
-/* page.c: one self-contained HTML page. It counts the live rows of the snapshots that it draws. */
+/* page.c: one self-contained HTML page. */
 CALVE_MUST_USE calve_status calve_audit_page(calve_buf *out, const calve_audits *audits, calve_error *err);
 
 #endif

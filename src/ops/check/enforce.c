@@ -2,6 +2,7 @@
 #include "ops/check/enforce.h"
 
 #include "ops/check/trial.h"
+#include "ops/division.h"
 
 static bool same_property(const calve_metadata *a, const calve_metadata *b, const char *key) {
     return strcmp(calve_props_get(&a->properties, key, ""), calve_props_get(&b->properties, key, "")) == 0;
@@ -36,6 +37,13 @@ static calve_status try_rules(const calve_subject *subject, calve_error *err) {
     return CALVE_OK;
 }
 
+calve_status calve_try_rules(calve_session *session, const calve_view *view, calve_error *err) {
+    calve_arena arena = {0};
+    calve_status st = try_rules(&(calve_subject){session, &arena, *view, view->metadata->current}, err);
+    calve_arena_free(&arena);
+    return calve_error_wrap(err, st, "the table enforces its rules, so nothing was published");
+}
+
 calve_status calve_enforce_rules(calve_txn *txn, void *session, calve_error *err) {
     const calve_metadata *base = txn->table->view.metadata, *next = txn->view.metadata;
     bool is_enforced;
@@ -45,8 +53,7 @@ calve_status calve_enforce_rules(calve_txn *txn, void *session, calve_error *err
         same_property(base, next, CALVE_RULES_PROPERTY) && same_property(base, next, CALVE_ENFORCE_PROPERTY))
         return CALVE_OK;
     txn->pinned = true;
-    calve_arena arena = {0};
-    calve_status st = try_rules(&(calve_subject){session, &arena, txn->view, next->current}, err);
-    calve_arena_free(&arena);
-    return calve_error_wrap(err, st, "the table enforces its rules, so nothing was published");
+    calve_division *division = ((calve_session *)session)->division;
+    return division ? division->ops->try_rules(division, txn, err)
+                    : calve_try_rules(session, &txn->view, err);
 }

@@ -8,5 +8,7 @@
  * to try them it pins `txn`, since rows that others add could break a rule together with these. `session` is
  * a calve_session. */
 CALVE_MUST_USE calve_status calve_enforce_rules(calve_txn *txn, void *session, calve_error *err);
+/* The trial itself, of main as `view` has it. */
+CALVE_MUST_USE calve_status calve_try_rules(calve_session *session, const calve_view *view, calve_error *err);
 
 #endif

@@ -117,14 +117,27 @@ done:
     return st;
 }
 
-static calve_status rewrite_groups(round_of_work *r, calve_error *err) {
+static calve_status drop_deletes(round_of_work *r, calve_error *err) {
+    calve_map rewritten = {0}, needed = {0};
+    calve_status st;
+    for (size_t i = 0; i < r->files.count; i++)
+        CALVE_CHECK(calve_map_put(&rewritten, CALVE_KEY(r->files.items[i]), r, err));
+    st = calve_chore_drop_deletes(r->chore, &rewritten, &needed, err);
+done:
+    calve_map_free(&rewritten);
+    calve_map_free(&needed);
+    return st;
+}
+
+static calve_status rewrite_share(void *context, calve_plan *share, calve_error *err) {
+    round_of_work *r = context;
     calve_change *change = r->chore->change;
     const calve_view *view = &change->view;
     CALVE_TRY(calve_table_write_options(&r->format, &change->arena, view->metadata, CALVE_DATA, err));
-    CALVE_TRY(calve_plan_new(&r->plan, view, change->read, view->metadata->schema->type, &r->files, err));
+    r->plan = share;
     CALVE_TRY(calve_env_run(view->env, NULL, r->groups.count, rewrite_group, r, err));
     r->chore->files_spliced = (int64_t)r->files_spliced;
-    return CALVE_OK;
+    return drop_deletes(r, err);
 }
 
 static calve_status rehearse_groups(round_of_work *r, calve_error *err) {
@@ -138,7 +151,7 @@ static calve_status rehearse_groups(round_of_work *r, calve_error *err) {
     calve_touch *touch;
     for (size_t i = 0; i < r->files.count; i++)
         CALVE_TRY(calve_change_touch(&touch, r->chore->change, r->files.items[i], NULL, true, err));
-    return CALVE_OK;
+    return drop_deletes(r, err);
 }
 
 /* A later round runs on a later snapshot, from which others may have taken some of its files. */
@@ -177,36 +190,26 @@ static calve_status find_order(calve_order *out, const char *text, const calve_m
                            "the table has no sort order: give one with --sort or --zorder");
 }
 
-static calve_status delegate_groups(round_of_work *r, calve_error *err) {
+static calve_status rewrite_groups(round_of_work *r, calve_error *err) {
     calve_unit *units = CALVE_ARENA_NEW(&r->chore->change->arena, calve_unit, r->groups.count);
     CALVE_TRY(calve_allocated(units, err));
     for (size_t i = 0; i < r->groups.count; i++)
         units[i] = (calve_unit){r->groups.items[i].count, r->groups.items[i].live_bytes};
-    return calve_chore_delegate(r->chore, &r->files, units, r->groups.count, err);
+    calve_workload work = {NULL, &r->files, units, r->groups.count, rewrite_share, r};
+    return calve_chore_run(r->chore, &work, err);
 }
 
 static calve_status run_round(calve_chore *chore, void *context, calve_error *err) {
     compaction *c = context;
     round_of_work r = {c, chore};
-    calve_map rewritten = {0}, needed = {0};
     calve_status st;
     CALVE_CHECK(find_order(&r.order, c->options->order, chore->change->view.metadata, err));
     if (c->first == 0) CALVE_CHECK(calve_groups_plan(&c->groups, chore, c->options, err));
     size_t count = c->groups.groups.count, rounds = chore->dry_run ? 1 : (size_t)c->options->max_commits;
     c->end = CALVE_MIN(count, c->first + count / rounds + (count % rounds != 0));
     CALVE_CHECK(find_files(&r, err));
-    if (calve_chore_delegates(chore)) {
-        st = delegate_groups(&r, err);
-        goto done;
-    }
-    CALVE_CHECK(chore->dry_run ? rehearse_groups(&r, err) : rewrite_groups(&r, err));
-    for (size_t i = 0; i < r.files.count; i++)
-        CALVE_CHECK(calve_map_put(&rewritten, CALVE_KEY(r.files.items[i]), c, err));
-    st = calve_chore_drop_deletes(chore, &rewritten, &needed, err);
+    st = chore->dry_run ? rehearse_groups(&r, err) : rewrite_groups(&r, err);
 done:
-    calve_plan_free(r.plan);
-    calve_map_free(&rewritten);
-    calve_map_free(&needed);
     CALVE_VEC_FREE(&r.files);
     CALVE_VEC_FREE(&r.groups);
     return st;

@@ -90,28 +90,31 @@ done:
     return st;
 }
 
+static calve_status convert_share(void *context, calve_plan *share, calve_error *err) {
+    conversion *c = context;
+    calve_change *change = c->chore->change;
+    c->plan = share;
+    CALVE_TRY(
+        calve_allocated(c->is_masked_anew = CALVE_ARENA_NEW(&change->arena, bool, share->file_count), err));
+    CALVE_TRY(calve_mask_writer_new(&c->masks, c->chore->job->txn, change, err));
+    calve_status st;
+    CALVE_CHECK(
+        calve_env_run(share->view.env, "converting deletes", share->file_count, convert_file, c, err));
+    CALVE_CHECK(calve_mask_writer_finish(c->masks, err));
+    c->chore->foreseen.deletes =
+        (calve_heap){c->mask_count, c->mask_count * MASK_FILE_BYTES + c->positions * BYTES_PER_POSITION};
+    st = drop_superseded(c, err);
+done:
+    calve_mask_writer_free(c->masks);
+    return st;
+}
+
 static calve_status convert(calve_chore *chore, void *context, calve_error *err) {
-    calve_change *change = chore->change;
-    const calve_view *view = &change->view;
     conversion c = {context, chore};
     calve_entries files = {0};
-    calve_status st;
-    CALVE_CHECK(calve_chore_choose(&files, chore, c.options->where, err));
-    if (calve_chore_delegates(chore)) {
-        st = calve_chore_delegate(chore, &files, NULL, 0, err);
-        goto done;
-    }
-    CALVE_CHECK(calve_allocated(c.is_masked_anew = CALVE_ARENA_NEW(&change->arena, bool, files.count), err));
-    CALVE_CHECK(calve_plan_new(&c.plan, view, change->read, view->metadata->schema->type, &files, err));
-    CALVE_CHECK(calve_mask_writer_new(&c.masks, chore->job->txn, change, err));
-    CALVE_CHECK(calve_env_run(view->env, "converting deletes", files.count, convert_file, &c, err));
-    CALVE_CHECK(calve_mask_writer_finish(c.masks, err));
-    chore->foreseen.deletes =
-        (calve_heap){c.mask_count, c.mask_count * MASK_FILE_BYTES + c.positions * BYTES_PER_POSITION};
-    st = drop_superseded(&c, err);
-done:
-    calve_mask_writer_free(c.masks);
-    calve_plan_free(c.plan);
+    calve_workload work = {.files = &files, .run = convert_share, .context = &c};
+    calve_status st = calve_chore_choose(&files, chore, c.options->where, err);
+    if (st == CALVE_OK) st = calve_chore_run(chore, &work, err);
     CALVE_VEC_FREE(&files);
     return st;
 }

@@ -22,7 +22,6 @@ typedef struct {
     const calve_change *change;
     CALVE_VEC(candidate) files;
     CALVE_VEC(size_t) unsure; /* files whose dead rows must be counted to decide */
-    calve_plan *plan;         /* of those */
 } planner;
 
 static calve_status settle_sizes(calve_groups *out, const calve_compaction *options,
@@ -94,35 +93,55 @@ done:
     return st;
 }
 
-static calve_status count_dead(void *context, size_t index, unsigned slot, calve_error *err) {
+typedef struct {
+    int64_t *dead;
+    calve_plan *plan;
+} census;
+
+static calve_status count_file(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
-    planner *p = context;
-    candidate *file = &p->files.items[p->unsure.items[index]];
+    const census *c = context;
     calve_open_file open;
     calve_bitset live = {0};
     calve_status st;
-    CALVE_CHECK(calve_plan_open(&open, p->plan, index, err));
+    CALVE_CHECK(calve_plan_open(&open, c->plan, index, err));
     CALVE_CHECK(calve_bitset_init(&live, open.datafile->row_count, true, err));
     CALVE_CHECK(calve_live_rows(&live, &open, err));
-    file->dead_rows = (int64_t)(live.size - calve_bitset_count(&live));
-    file->is_due = is_too_dead(p, file);
+    c->dead[index] = (int64_t)(live.size - calve_bitset_count(&live));
 done:
     calve_bitset_free(&live);
     calve_plan_close(&open);
     return st;
 }
 
+calve_status calve_count_dead(int64_t *dead, const calve_view *view, const calve_snapshot *snapshot,
+                              const calve_entries *files, calve_error *err) {
+    census c = {0};
+    c.dead = dead;
+    CALVE_TRY(calve_plan_new(&c.plan, view, snapshot, view->metadata->schema->type, files, err));
+    calve_status st = calve_env_run(view->env, "counting dead rows", files->count, count_file, &c, err);
+    calve_plan_free(c.plan);
+    return st;
+}
+
 /* Manifests do not say how many of a file's rows an equality delete hits. */
-static calve_status settle_unsure(planner *p, calve_error *err) {
-    const calve_view *view = &p->change->view;
+static calve_status settle_unsure(planner *p, calve_session *session, calve_error *err) {
+    const calve_division_ops *ops = calve_division_of(session);
     calve_entries files = {0};
+    int64_t *dead = CALVE_NEW(int64_t, p->unsure.count);
     calve_status st;
+    CALVE_TRY(calve_allocated(dead, err));
     for (size_t i = 0; i < p->unsure.count; i++)
         CALVE_CHECK(CALVE_VEC_PUSH(&files, p->files.items[p->unsure.items[i]].entry, err));
-    CALVE_CHECK(calve_plan_new(&p->plan, view, p->change->read, view->metadata->schema->type, &files, err));
-    st = calve_env_run(view->env, "counting dead rows", files.count, count_dead, p, err);
+    CALVE_CHECK(ops->count_dead ? ops->count_dead(dead, session->division, p->change, &files, err)
+                                : calve_count_dead(dead, &p->change->view, p->change->read, &files, err));
+    for (size_t i = 0; i < p->unsure.count; i++) {
+        candidate *file = &p->files.items[p->unsure.items[i]];
+        file->dead_rows = dead[i];
+        file->is_due = is_too_dead(p, file);
+    }
 done:
-    calve_plan_free(p->plan);
+    calve_free(dead);
     CALVE_VEC_FREE(&files);
     return st;
 }
@@ -206,11 +225,13 @@ calve_status calve_groups_plan(calve_groups *out, calve_chore *chore, const calv
     calve_entries chosen = {0};
     calve_status st;
     CALVE_CHECK(settle_sizes(out, options, chore->change->view.metadata, err));
-    const calve_division *division = chore->job->session->division;
-    if (calve_job_is_task(chore->job)) return adopt_units(out, chore->change, division, err);
     CALVE_CHECK(calve_chore_choose(&chosen, chore, options->where, err));
+    if (calve_job_is_task(chore->job)) {
+        st = adopt_units(out, chore->change, chore->job->session->division, err);
+        goto done;
+    }
     CALVE_CHECK(consider_all(&p, &chosen, err));
-    if (p.unsure.count) CALVE_CHECK(settle_unsure(&p, err));
+    if (p.unsure.count) CALVE_CHECK(settle_unsure(&p, chore->job->session, err));
     CALVE_VEC_SORT(&p.files, compare_candidates);
     CALVE_CHECK(set_large_apart(&p, err));
     st = pack(&p, err);

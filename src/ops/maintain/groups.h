@@ -22,4 +22,9 @@ CALVE_MUST_USE calve_status calve_groups_plan(calve_groups *out, calve_chore *ch
                                               const calve_compaction *options, calve_error *err);
 void calve_groups_free(calve_groups *groups);
 
+/* How many rows of each file the deletes of `snapshot` hide. */
+CALVE_MUST_USE calve_status calve_count_dead(int64_t *dead, const calve_view *view,
+                                             const calve_snapshot *snapshot, const calve_entries *files,
+                                             calve_error *err);
+
 #endif

@@ -64,7 +64,10 @@ static calve_status conclude(calve_upkeep *result, calve_chore *chore, calve_err
     result->data_files_removed = removed.data.files;
     result->delete_files_removed = removed.deletes.files;
     result->files_spliced = chore->files_spliced;
-    if (chore->dry_run) {
+    if (chore->dry_run && calve_job_is_task(chore->job)) {
+        chore->job->outcome->delete_files_added = chore->foreseen.deletes.files;
+        chore->job->outcome->merge_on_read_bytes = chore->foreseen.deletes.bytes;
+    } else if (chore->dry_run) {
         if (change->rewrites_manifests) removed.manifests = result->before.manifests;
         result->after = adjusted(result->before, removed, chore->foreseen);
         return CALVE_OK;
@@ -72,7 +75,6 @@ static calve_status conclude(calve_upkeep *result, calve_chore *chore, calve_err
     const calve_snapshot *staged;
     chore->change = NULL;
     CALVE_TRY(calve_job_stage(&staged, chore->job, change, err));
-    if (!staged) return CALVE_OK;
     result->snapshot_id = staged->id;
     return take_census(&result->after, &chore->job->txn->view, staged, err);
 }
@@ -173,12 +175,14 @@ done:
     return st;
 }
 
-calve_status calve_chore_delegate(calve_chore *chore, calve_entries *files, const calve_unit *units,
-                                  size_t unit_count, calve_error *err) {
-    CALVE_TRY(add_bystanders(files, chore, err));
-    calve_workload work = {.files = files, .units = units, .unit_count = unit_count};
-    CALVE_TRY(calve_job_delegate(chore->job, chore->change, &work, err));
-    chore->files_spliced = work.files_spliced;
+calve_status calve_chore_run(calve_chore *chore, calve_workload *work, calve_error *err) {
+    calve_job *job = chore->job;
+    if (!calve_job_delegates(job)) return calve_job_run(job, chore->change, work, err);
+    CALVE_TRY(add_bystanders(work->files, chore, err));
+    CALVE_TRY(calve_job_run(job, chore->change, work, err));
+    chore->files_spliced = work->files_spliced;
+    chore->foreseen.deletes =
+        (calve_heap){job->outcome->delete_files_added, job->outcome->merge_on_read_bytes};
     return CALVE_OK;
 }
 

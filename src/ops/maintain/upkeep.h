@@ -69,15 +69,8 @@ CALVE_MUST_USE calve_status calve_chore_choose(calve_entries *out, calve_chore *
 CALVE_MUST_USE calve_status calve_chore_drop_deletes(calve_chore *chore, const calve_map *settled,
                                                      calve_map *kept, calve_error *err);
 
-/* Whether tasks are to do the work, and not this process. A dry run is never theirs. */
-static inline bool calve_chore_delegates(const calve_chore *chore) {
-    return !chore->dry_run && calve_job_delegates(chore->job);
-}
-/* Has tasks settle `files`, of which each of `units` stays together, and makes the change of what they did.
- * It appends the other files within reach of a delete that is to go: tasks confirm that those lose nothing.
- */
-CALVE_MUST_USE calve_status calve_chore_delegate(calve_chore *chore, calve_entries *files,
-                                                 const calve_unit *units, size_t unit_count,
-                                                 calve_error *err);
+/* calve_job_run() for a workload that lists its files. A driver appends the other files within reach of a
+ * delete that is to go, so that tasks confirm that those lose nothing. */
+CALVE_MUST_USE calve_status calve_chore_run(calve_chore *chore, calve_workload *work, calve_error *err);
 
 #endif

@@ -337,7 +337,7 @@ static calve_status divide(merge *m, calve_job *job, calve_error *err) {
         calve_workload work = {.condition = m->has_by_source ? NULL : m->terms.target_only,
                                .merge = &divided};
         m->source = NULL;
-        return calve_job_delegate(job, m->edit.change, &work, err);
+        return calve_job_run(job, m->edit.change, &work, err);
     }
     CALVE_TRY(division->ops->take_source(division, &divided, err));
     m->source = divided.source;

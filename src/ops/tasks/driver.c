@@ -1,8 +1,7 @@
 /* driver.c: see driver.h. */
 #include "ops/tasks/driver.h"
 
-#include "ops/check/enforce.h"
-#include "ops/tasks/screen.h"
+#include "ops/tasks/errands.h"
 #include "ops/tasks/sweep.h"
 
 /* Every task must read the version that the driver read first. */
@@ -23,20 +22,36 @@ static calve_status read_table(calve_view *out, calve_arena *arena, calve_divisi
                                calve_error *err) {
     calve_driver *d = (calve_driver *)self;
     calve_table *table;
-    CALVE_TRY(d->publishing ? calve_terms_open(&table, arena, &d->roster.terms, name, NULL, err)
-                            : open_read(&table, arena, &d->roster.terms, name, err));
+    CALVE_TRY(open_read(&table, arena, &d->roster.terms, name, err));
     *out = table->view;
-    /* A table's stored rules are tried on other tables as they are now, and on itself as it would be. */
-    if (d->publishing && strcmp(out->metadata->location, d->publishing->view.metadata->location) == 0)
-        *out = d->publishing->view;
+    return CALVE_OK;
+}
+
+static calve_status open_target(calve_table **out, calve_division *self, const char *name, calve_error *err) {
+    calve_driver *d = (calve_driver *)self;
+    if (!d->table) CALVE_TRY(calve_terms_open(&d->table, &d->arena, &d->roster.terms, name, NULL, err));
+    d->subqueries_before = d->subqueries;
+    *out = d->table;
+    return CALVE_OK;
+}
+
+static calve_status begin(calve_division *self, calve_txn *txn, calve_error *err) {
+    (void)err;
+    calve_driver *d = (calve_driver *)self;
+    calve_roster *r = &d->roster;
+    txn->is_stale = txn->is_patient = true;
+    d->subqueries = d->subqueries_before;
+    /* A commit that stopped for an errand may have moved on to a later version. */
+    r->is_planned = r->is_planned && strcmp(r->metadata->path, txn->view.metadata->path) == 0;
     return CALVE_OK;
 }
 
 /* A statement that reads its own target depends on all of it. */
-static calve_status pin(calve_txn *txn, const calve_terms *terms, calve_error *err) {
+static calve_status pin(calve_driver *d, calve_txn *txn, calve_error *err) {
+    const calve_terms *terms = &d->roster.terms;
     for (size_t i = 0; i < terms->reads.count; i++) {
         if (strcmp(terms->reads.items[i].location, txn->view.metadata->location) != 0) continue;
-        txn->pinned = true;
+        txn->pinned = d->reads_target = true;
         if (strcmp(terms->reads.items[i].path, txn->view.metadata->path) != 0)
             return calve_error_set(err, CALVE_CONFLICT,
                                    "a concurrent commit changed the table after it was read");
@@ -96,91 +111,91 @@ static calve_status wait_for_tasks(calve_driver *d, calve_error *err) {
     return calve_error_set(err, CALVE_CANCELLED, "tasks have yet to run");
 }
 
+static calve_status wait_if_due(calve_driver *d, calve_error *err) {
+    CALVE_TRY(calve_roster_advance(&d->roster, err));
+    return d->roster.due.count ? wait_for_tasks(d, err) : CALVE_OK;
+}
+
+/* Planning changes nothing, even if there turns out to be no task. */
+static calve_status await(calve_division *self, calve_error *err) {
+    calve_driver *d = (calve_driver *)self;
+    CALVE_TRY(wait_if_due(d, err));
+    return d->may_commit ? CALVE_OK : wait_for_tasks(d, err);
+}
+
 static calve_status delegate(calve_division *self, calve_job *job, calve_change *change, calve_workload *work,
                              calve_error *err) {
     calve_driver *d = (calve_driver *)self;
-    calve_roster *r = &d->roster;
-    CALVE_TRY(pin(job->txn, &r->terms, err));
-    if (!r->is_planned) {
-        CALVE_TRY(calve_roster_plan(r, change, work, err));
-        CALVE_TRY(calve_roster_advance(r, err));
-    }
-    return r->due.count || !d->may_commit ? wait_for_tasks(d, err) : gather(r, job, change, work, err);
+    CALVE_TRY(pin(d, job->txn, err));
+    if (!d->roster.is_planned) CALVE_TRY(calve_roster_plan(&d->roster, change, work, err));
+    CALVE_TRY(await(self, err));
+    return gather(&d->roster, job, change, work, err);
 }
 
-static calve_status plan_screening(calve_division *self, const char *name, const calve_snapshot *since,
-                                   calve_error *err) {
+static calve_status before_commit(calve_division *self, calve_job *job, calve_error *err) {
+    (void)job;
+    return await(self, err);
+}
+
+static void after_commit(calve_division *self, calve_status st) {
     calve_driver *d = (calve_driver *)self;
-    if (d->may_commit || calve_map_find(&d->screened, calve_bytes_of(name))) return CALVE_OK;
-    calve_table *table;
-    CALVE_TRY(open_read(&table, &d->arena, &d->roster.terms, name, err));
-    CALVE_TRY(calve_map_put(&d->screened, calve_bytes_of(name), table, err));
-    CALVE_TRY(calve_roster_plan_screening(&d->roster, table, since, err));
-    return calve_roster_advance(&d->roster, err);
-}
-
-static calve_status screened(calve_clearance *cleared, calve_division *self, const calve_metadata *metadata,
-                             calve_error *err) {
-    calve_driver *d = (calve_driver *)self;
-    if (!d->may_commit) return wait_for_tasks(d, err);
-    for (size_t i = 0; i < d->roster.tasks.count; i++) {
-        const calve_planned_task *task = d->roster.tasks.items[i];
-        if (!task->receipt || strcmp(task->metadata->path, metadata->path) != 0) continue;
-        size_t first = (size_t)(task->read - task->metadata->snapshots);
-        CALVE_TRY(calve_screen_read(cleared + first, task->commit_count, task->receipt->extra, err));
-    }
-    return CALVE_OK;
-}
-
-static calve_status attempt(calve_outcome *out, calve_driver *d, calve_work_fn work, void *context,
-                            calve_error *err) {
-    calve_session *session = &d->roster.terms.session;
-    *out = (calve_outcome){.snapshot_id = CALVE_NO_SNAPSHOT,
-                           .dry_run = session->dry_run,
-                           .verified = session->verify != CALVE_VERIFY_OFF && !session->dry_run};
-    calve_job job = {session, NULL, "main", out};
-    CALVE_TRY(calve_txn_begin(&job.txn, d->table, session->verify, err));
-    job.txn->is_stale = job.txn->is_patient = true;
-    calve_status st;
-    CALVE_CHECK(work(&job, context, err));
-    if (!d->may_commit) CALVE_CHECK(wait_for_tasks(d, err));
-    if (session->dry_run) goto done;
-    job.txn->approve = calve_enforce_rules;
-    job.txn->approver = session;
-    d->publishing = job.txn;
-    st = calve_txn_commit(job.txn, err);
-    d->publishing = NULL;
-    out->committed = st == CALVE_OK;
     d->may_have_landed = st == CALVE_OK || st == CALVE_COMMIT_UNKNOWN;
-done:
-    if (st == CALVE_CONFLICT && job.txn->pinned) {
-        calve_roster_drop_all(&d->roster);
-        d->roster.terms.reads.count = 0;
-    }
-    calve_txn_free(job.txn);
-    return st;
+    if (st != CALVE_CONFLICT) return;
+    d->roster.is_planned = d->sought_approval = false;
+    if (!d->reads_target) return;
+    calve_roster_drop_all(&d->roster);
+    d->roster.terms.reads.count = 0;
+    d->roster.terms.answers.count = d->subqueries_before;
 }
 
-static calve_status change_table(calve_outcome *out, calve_division *self, const char *name,
-                                 calve_work_fn work, void *context, calve_error *err) {
+static calve_status collect_subquery(calve_column *out, bool *is_sketch, calve_division *self,
+                                     calve_rows *rows, calve_error *err) {
     calve_driver *d = (calve_driver *)self;
-    if (!d->table) CALVE_TRY(calve_terms_open(&d->table, &d->arena, &d->roster.terms, name, NULL, err));
-    for (;;) {
-        calve_status st = attempt(out, d, work, context, err);
-        if (st != CALVE_CONFLICT) return st;
-        d->roster.is_planned = false;
-        st = calve_backoff_wait(&d->backoff, &d->table->view, err);
-        if (st == CALVE_CONFLICT)
-            calve_error_append(err, "; gave up after %s, with nothing committed",
-                               CALVE_COUNT_TEXT(d->backoff.attempts, "attempt"));
-        CALVE_TRY(st);
-        CALVE_TRY(calve_table_reload(d->table, err));
+    const calve_terms *terms = &d->roster.terms;
+    if (d->subqueries == terms->answers.count) {
+        CALVE_TRY(calve_ask_subquery(&d->roster, d->table, err));
+        CALVE_TRY(wait_if_due(d, err));
     }
+    return calve_recall_subquery(out, is_sketch, terms->answers.items[d->subqueries++], rows, err);
+}
+
+static calve_status count_dead(int64_t *dead, calve_division *self, const calve_change *change,
+                               const calve_entries *files, calve_error *err) {
+    calve_driver *d = (calve_driver *)self;
+    CALVE_TRY(calve_ask_dead_rows(dead, &d->roster, d->table, change, files, err));
+    return wait_if_due(d, err);
+}
+
+/* Having to ask twice means that another commit came meanwhile, which counts against the retries. */
+static calve_status try_rules(calve_division *self, const calve_txn *txn, calve_error *err) {
+    calve_driver *d = (calve_driver *)self;
+    bool is_new;
+    CALVE_TRY(calve_ask_approval(&is_new, &d->roster, txn, err));
+    if (is_new && d->sought_approval)
+        return calve_error_set(err, CALVE_CONFLICT,
+                               "a concurrent commit changed the table while its rules were tried");
+    d->sought_approval = true;
+    return wait_if_due(d, err);
+}
+
+static calve_status audit_run(calve_audit *out, calve_division *self, const char *name,
+                              const calve_view *view, const calve_audit_options *options, calve_error *err) {
+    calve_driver *d = (calve_driver *)self;
+    *out = (calve_audit){name, *view, *options};
+    calve_table *table = calve_map_get(&d->audited, calve_bytes_of(name));
+    if (!table) {
+        CALVE_TRY(open_read(&table, &d->arena, &d->roster.terms, name, err));
+        CALVE_TRY(calve_map_put(&d->audited, calve_bytes_of(name), table, err));
+    }
+    return calve_ask_audit(out, &d->roster, table, options, err);
 }
 
 calve_status calve_driver_init(calve_driver *d, const calve_session *like, calve_bytes request,
                                calve_share_limits limits, size_t piece_count, calve_error *err) {
-    static const calve_division_ops ops = {read_table, change_table, delegate, plan_screening, screened};
+    static const calve_division_ops ops = {
+        read_table,   open_target,      begin,      delegate,  .before_commit = before_commit,
+        after_commit, collect_subquery, count_dead, try_rules, audit_run,
+        await};
     *d = (calve_driver){{&ops}, .roster = {.limits = limits, .piece_count = piece_count}};
     if (like->in_transaction || like->is_aborted)
         return calve_error_set(err, CALVE_UNSUPPORTED,
@@ -191,10 +206,15 @@ calve_status calve_driver_init(calve_driver *d, const calve_session *like, calve
     return CALVE_OK;
 }
 
+void calve_driver_rewind(calve_driver *d) {
+    d->is_waiting = false;
+    d->subqueries = 0;
+}
+
 void calve_driver_end(calve_driver *d) {
-    if (d->table && !d->screened.entries.count) calve_sweep(&d->roster, &d->table->view, d->may_have_landed);
+    if (d->table) calve_sweep(&d->roster, &d->table->view, d->may_have_landed);
     calve_roster_free(&d->roster);
-    calve_map_free(&d->screened);
+    calve_map_free(&d->audited);
     calve_arena_free(&d->arena);
     *d = (calve_driver){0};
 }

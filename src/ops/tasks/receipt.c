@@ -21,11 +21,6 @@ calve_bytes calve_attempt_of(const char *name, const char *job) {
     return end ? (calve_bytes){(const uint8_t *)name, (size_t)(end + 1 - name)} : (calve_bytes){0};
 }
 
-static void pack_entries(calve_packer *p, const calve_change *change, const calve_entries *entries) {
-    calve_pack_int(p, (int64_t)entries->count);
-    for (size_t i = 0; i < entries->count; i++) calve_pack_entry(p, change->view.metadata, entries->items[i]);
-}
-
 calve_status calve_receipt_pack(calve_packer *p, const calve_receipt *r, const calve_change *change,
                                 calve_error *err) {
     static const calve_change nothing;
@@ -39,9 +34,9 @@ calve_status calve_receipt_pack(calve_packer *p, const calve_receipt *r, const c
     calve_pack_int(p, r->part.retired);
     calve_pack_int(p, r->part.survivors);
     calve_pack_int(p, (int64_t)r->part.fingerprint);
-    pack_entries(p, change, &change->added);
-    pack_entries(p, change, &change->isolation.consulted);
-    pack_entries(p, change, &r->part.files);
+    calve_pack_entries(p, change->view.metadata, &change->added);
+    calve_pack_entries(p, change->view.metadata, &change->isolation.consulted);
+    calve_pack_entries(p, change->view.metadata, &r->part.files);
     calve_pack_int(p, (int64_t)change->touches.count);
     for (size_t i = 0; i < change->touches.count; i++) {
         const calve_touch *touch = change->touches.items[i];

@@ -18,7 +18,7 @@ typedef struct calve_receipt {
     size_t touch_count;
     int64_t files_spliced;
     calve_part part;
-    calve_bytes extra; /* what route.h says of a MERGE */
+    calve_bytes extra; /* what route.h says of a MERGE, or an errand's answer */
 } calve_receipt;
 
 /* The prefix of the attempt that wrote a file of this name, or NULL data if it is not the job's. */

@@ -2,7 +2,6 @@
 #include "ops/tasks/roster.h"
 
 #include "commit/validate.h"
-#include "ops/tasks/screen.h"
 
 static calve_status add_task(calve_planned_task **out, calve_roster *r, calve_task_kind kind, uint64_t piece,
                              calve_error *err) {
@@ -58,6 +57,7 @@ static calve_status keep_valid(calve_map *covered, calve_roster *r, const calve_
     calve_status st = CALVE_OK;
     for (size_t i = 0; i < r->tasks.count; i++) {
         calve_planned_task *task = r->tasks.items[i];
+        if (calve_task_is_errand(task)) continue;
         task->is_dropped |= !task->receipt || task->kind == CALVE_ROUTE_TASK;
         if (task->is_dropped) continue;
         if (task->metadata != compared) {
@@ -108,29 +108,34 @@ done:
     return st;
 }
 
-calve_status calve_roster_plan_screening(calve_roster *r, const calve_table *table,
-                                         const calve_snapshot *since, calve_error *err) {
-    const calve_metadata *metadata = r->metadata = table->view.metadata;
-    r->round = CALVE_FINISHING;
-    r->is_planned = true;
-    int64_t total = 0, bytes = 0;
-    for (size_t i = 0; i < metadata->snapshot_count; i++)
-        total += calve_screening_bytes(metadata, &metadata->snapshots[i], since);
-    int64_t target = (int64_t)CALVE_MIN(r->limits.bytes, (uint64_t)total / CALVE_MAX(r->limits.slots, 1));
-    calve_planned_task *task = NULL;
-    for (size_t i = 0; i < metadata->snapshot_count; i++) {
-        int64_t own = calve_screening_bytes(metadata, r->read = &metadata->snapshots[i], since);
-        if (!own || bytes + own / 2 > target) task = NULL;
-        if (!own) continue;
-        if (!task) {
-            CALVE_TRY(add_task(&task, r, CALVE_SCREEN_TASK, 0, err));
-            task->table = table->name;
-            bytes = 0;
-        }
-        task->commit_count++;
-        bytes += own;
-    }
-    return CALVE_OK;
+calve_status calve_roster_errand(calve_planned_task **out, calve_roster *r, calve_task_kind kind,
+                                 const calve_table *table, uint64_t key, calve_error *err) {
+    const calve_metadata *metadata = table ? table->view.metadata : NULL;
+    calve_buf name = {0};
+    calve_map_entry *slot;
+    calve_status st;
+    CALVE_CHECK(
+        calve_buf_printf(&name, err, "%d %" PRIu64 " %s", (int)kind, key, table ? metadata->path : ""));
+    CALVE_CHECK(calve_map_add(&slot, &r->errands, calve_buf_view(&name), err));
+    *out = slot->value;
+    if (*out && !(*out)->is_dropped) goto done;
+    CALVE_CHECK(add_task(out, r, kind, 0, err));
+    (*out)->table = table ? table->name : NULL;
+    (*out)->metadata = metadata;
+    (*out)->read = NULL;
+    slot->value = *out;
+done:
+    calve_buf_free(&name);
+    return st;
+}
+
+calve_status calve_roster_brief(calve_roster *r, calve_planned_task *task, const calve_packer *brief,
+                                calve_error *err) {
+    CALVE_TRY(calve_packed(brief, err));
+    if (task->receipt) return CALVE_OK;
+    task->brief =
+        (calve_bytes){calve_arena_copy(&r->arena, brief->buf.data, brief->buf.size), brief->buf.size};
+    return calve_allocated(task->brief.data, err);
 }
 
 static calve_status read_receipt(calve_receipt *receipt, calve_roster *r, calve_bytes result,
@@ -224,7 +229,11 @@ static calve_status end_working(calve_roster *r, calve_error *err) {
 }
 
 calve_status calve_roster_advance(calve_roster *r, calve_error *err) {
-    for (r->due.count = 0; r->is_planned;) {
+    r->due.count = 0;
+    for (size_t i = 0; i < r->tasks.count; i++)
+        if (is_waiting(r->tasks.items[i]) && calve_task_is_errand(r->tasks.items[i]))
+            CALVE_TRY(CALVE_VEC_PUSH(&r->due, r->tasks.items[i], err));
+    while (r->is_planned && !r->due.count) {
         for (size_t i = 0; i < r->tasks.count; i++) {
             calve_planned_task *task = r->tasks.items[i];
             if (is_waiting(task) && (r->round != CALVE_ROUTING || task->kind == CALVE_ROUTE_TASK))
@@ -243,16 +252,12 @@ calve_status calve_roster_pack(calve_packer *p, const calve_roster *r, const cal
     calve_message_begin(p, "task");
     calve_terms_pack(p, &r->terms);
     for (size_t i = 0; i < CALVE_COUNT(numbers); i++) calve_pack_int(p, numbers[i]);
-    calve_pack_text(p, task->metadata->path);
-    calve_pack_bytes(p, task->kind == CALVE_ROUTE_TASK ? calve_buf_view(&r->routes.buf) : (calve_bytes){0});
+    calve_pack_text(p, task->metadata ? task->metadata->path : NULL);
+    calve_pack_text(p, task->table);
+    calve_pack_bytes(p, task->kind == CALVE_ROUTE_TASK ? calve_buf_view(&r->routes.buf) : task->brief);
     calve_pack_bytes(
         p, (calve_bytes){(const uint8_t *)task->skipped.words, (size_t)(task->skipped.size + 7) / 8});
-    if (task->kind == CALVE_SCREEN_TASK) {
-        calve_pack_text(p, task->table);
-        calve_pack_int(p, (int64_t)task->commit_count);
-    } else {
-        calve_share_pack(p, &task->share);
-    }
+    calve_share_pack(p, &task->share);
     calve_message_end(p);
     return calve_packed(p, err);
 }
@@ -263,6 +268,7 @@ void calve_roster_free(calve_roster *r) {
     CALVE_VEC_FREE(&r->tasks);
     CALVE_VEC_FREE(&r->due);
     CALVE_VEC_FREE(&r->receipts);
+    calve_map_free(&r->errands);
     calve_buf_free(&r->routes.buf);
     calve_terms_free(&r->terms);
     calve_arena_free(&r->arena);

@@ -16,9 +16,8 @@ typedef struct calve_planned_task {
     calve_share share;
     uint64_t piece, address, checksums;
     calve_bitset skipped; /* an insert task's rows that matched */
-    const char
-        *table; /* a screening task's, whose `read` is the first of a run of the metadata's snapshots */
-    size_t commit_count;
+    const char *table;    /* an errand's, with what it is asked */
+    calve_bytes brief;
     calve_receipt *receipt; /* the first that came */
     bool is_dropped;
 } calve_planned_task;
@@ -29,6 +28,7 @@ typedef struct calve_roster {
     calve_share_limits limits;
     CALVE_VEC(calve_planned_task *) tasks, due;
     CALVE_VEC(calve_receipt *) receipts; /* all that came, used or not */
+    calve_map errands;
 
     /* A MERGE's. */
     size_t piece_count;
@@ -46,9 +46,14 @@ typedef struct calve_roster {
  * cover. */
 CALVE_MUST_USE calve_status calve_roster_plan(calve_roster *roster, const calve_change *change,
                                               const calve_workload *work, calve_error *err);
-/* Adds tasks that screen the commits after `since`, in runs of about equal bytes. It borrows the table. */
-CALVE_MUST_USE calve_status calve_roster_plan_screening(calve_roster *roster, const calve_table *table,
-                                                        const calve_snapshot *since, calve_error *err);
+/* The errand of this kind and `key` for the version that `table`, which may be NULL, has. It is added unless
+ * it is there already. The table must outlive the roster's use. */
+CALVE_MUST_USE calve_status calve_roster_errand(calve_planned_task **out, calve_roster *roster,
+                                                calve_task_kind kind, const calve_table *table, uint64_t key,
+                                                calve_error *err);
+/* Copies what the errand is asked, unless it has answered. */
+CALVE_MUST_USE calve_status calve_roster_brief(calve_roster *roster, calve_planned_task *task,
+                                               const calve_packer *brief, calve_error *err);
 void calve_roster_drop_all(calve_roster *roster);
 /* A failure leaves the roster as it was. */
 CALVE_MUST_USE calve_status calve_roster_accept(calve_roster *roster, calve_bytes result, calve_error *err);
@@ -59,8 +64,13 @@ CALVE_MUST_USE calve_status calve_roster_pack(calve_packer *out, const calve_ros
                                               const calve_planned_task *task, calve_error *err);
 void calve_roster_free(calve_roster *roster);
 
+static inline bool calve_task_is_errand(const calve_planned_task *task) {
+    return task->kind >= CALVE_SUBQUERY_TASK;
+}
+
+/* Whether its result is part of the change. */
 static inline bool calve_task_counts(const calve_planned_task *task) {
-    return task->receipt && !task->is_dropped;
+    return task->receipt && !task->is_dropped && !calve_task_is_errand(task);
 }
 
 #endif

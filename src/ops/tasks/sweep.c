@@ -79,10 +79,12 @@ static calve_status sweep(sweeper *s, const calve_roster *r, calve_io *io, bool 
                           calve_error *err) {
     CALVE_TRY(list_unused(s, r, may_have_landed, err));
     CALVE_TRY(remove_all(io, &s->files, err));
+    const calve_metadata *swept = NULL;
     for (size_t i = 0; i < r->tasks.count; i++) {
-        if (i && r->tasks.items[i]->metadata == r->tasks.items[i - 1]->metadata) continue;
+        if (calve_task_is_errand(r->tasks.items[i]) || r->tasks.items[i]->metadata == swept) continue;
+        swept = r->tasks.items[i]->metadata;
         s->has_lost_attempts = false;
-        CALVE_TRY(list_lost(s, io, r->tasks.items[i]->metadata, err));
+        CALVE_TRY(list_lost(s, io, swept, err));
         CALVE_TRY(remove_all(io, &s->files, err));
         CALVE_TRY(remove_all(io, &s->markers, err));
     }

@@ -44,6 +44,8 @@ void calve_terms_pack(calve_packer *p, const calve_terms *terms) {
         calve_pack_text(p, terms->reads.items[i].table);
         calve_pack_text(p, terms->reads.items[i].path);
     }
+    calve_pack_int(p, (int64_t)terms->answers.count);
+    for (size_t i = 0; i < terms->answers.count; i++) calve_pack_bytes(p, terms->answers.items[i]);
 }
 
 calve_status calve_terms_unpack(calve_terms *terms, calve_unpacker *u, const calve_session *like,
@@ -64,12 +66,17 @@ calve_status calve_terms_unpack(calve_terms *terms, calve_unpacker *u, const cal
         read.path = calve_unpack_name(u);
         CALVE_TRY(CALVE_VEC_PUSH(&terms->reads, read, err));
     }
+    for (size_t left = calve_unpack_count(u); left > 0; left--) {
+        calve_bytes answer = calve_unpack_bytes(u);
+        CALVE_TRY(CALVE_VEC_PUSH(&terms->answers, answer, err));
+    }
     CALVE_TRY(calve_unpacked(u, err));
     return load_zone(s, err);
 }
 
 void calve_terms_free(calve_terms *terms) {
     CALVE_VEC_FREE(&terms->reads);
+    CALVE_VEC_FREE(&terms->answers);
     calve_session_end(&terms->session);
 }
 

@@ -9,7 +9,12 @@ typedef enum calve_task_kind {
     CALVE_WORK_TASK,
     CALVE_ROUTE_TASK,
     CALVE_INSERT_TASK,
-    CALVE_SCREEN_TASK
+    /* The rest are errands, which change nothing. */
+    CALVE_SUBQUERY_TASK,
+    CALVE_CENSUS_TASK,
+    CALVE_APPROVAL_TASK,
+    CALVE_SCREEN_TASK,
+    CALVE_AUDIT_TASK
 } calve_task_kind;
 
 typedef struct calve_version_read {
@@ -24,6 +29,7 @@ typedef struct calve_terms {
     calve_bytes request; /* the statement or command, in whatever form the caller chose */
     calve_session session;
     CALVE_VEC(calve_version_read) reads; /* the tables that it reads, beside its target */
+    CALVE_VEC(calve_bytes) answers;      /* to its first subqueries, in the order that they are bound */
 } calve_terms;
 
 /* Each takes threads and catalog from `like`. The first also takes its settings, and fixes now(). What they

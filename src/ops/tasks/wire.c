@@ -3,6 +3,7 @@
 #include "ops/tasks/wire.h"
 
 #include "base/hash.h"
+#include "column/serial.h"
 
 static bool make_room(calve_packer *p, size_t size) {
     calve_error unused;
@@ -79,6 +80,23 @@ void calve_pack_entry(calve_packer *p, const calve_metadata *metadata, const cal
         calve_pack_bytes(p, m->lower);
         calve_pack_bytes(p, m->upper);
     }
+}
+
+void calve_pack_entries(calve_packer *p, const calve_metadata *metadata, const calve_entries *entries) {
+    calve_pack_int(p, (int64_t)entries->count);
+    for (size_t i = 0; i < entries->count; i++) calve_pack_entry(p, metadata, entries->items[i]);
+}
+
+/* Its length has a fixed width, so that it can be filled in afterwards. */
+calve_status calve_pack_column(calve_packer *p, const calve_column *column, calve_error *err) {
+    uint64_t size = 0;
+    size_t start = p->buf.size;
+    calve_pack_raw(p, CALVE_KEY(size));
+    CALVE_TRY(calve_packed(p, err));
+    CALVE_TRY(calve_column_serialize(&p->buf, column, err));
+    size = p->buf.size - start - sizeof size;
+    memcpy(p->buf.data + start, &size, sizeof size);
+    return CALVE_OK;
 }
 
 calve_status calve_packed(const calve_packer *p, calve_error *err) {
@@ -227,6 +245,15 @@ calve_entry_list calve_unpack_entries(calve_unpacker *u, const calve_metadata *m
     calve_entry *entries = calve_unpack_array(&count, u, sizeof *entries);
     for (size_t i = 0; i < count; i++) calve_unpack_entry(&entries[i], u, metadata);
     return (calve_entry_list){entries, count};
+}
+
+calve_status calve_unpack_column(calve_column *column, calve_unpacker *u, calve_error *err) {
+    uint64_t size;
+    calve_bytes bytes = {0};
+    calve_unpack_require(u, calve_cursor_read(&size, &u->cursor, sizeof size) &&
+                                calve_cursor_take(&bytes, &u->cursor, size));
+    CALVE_TRY(calve_unpacked(u, err));
+    return calve_column_deserialize(column, bytes, err);
 }
 
 calve_status calve_unpacked(const calve_unpacker *u, calve_error *err) {

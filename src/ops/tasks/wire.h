@@ -6,6 +6,7 @@
 #define CALVE_OPS_TASKS_WIRE_H
 
 #include "base/cursor.h"
+#include "column/column.h"
 #include "table/manifest.h"
 
 typedef struct calve_packer {
@@ -20,6 +21,8 @@ void calve_pack_text(calve_packer *p, const char *text);   /* likewise */
 void calve_pack_value(calve_packer *p, const calve_type *type, const calve_value *value);
 /* It opens with the path, as text. */
 void calve_pack_entry(calve_packer *p, const calve_metadata *metadata, const calve_entry *entry);
+void calve_pack_entries(calve_packer *p, const calve_metadata *metadata, const calve_entries *entries);
+CALVE_MUST_USE calve_status calve_pack_column(calve_packer *p, const calve_column *column, calve_error *err);
 CALVE_MUST_USE calve_status calve_packed(const calve_packer *p, calve_error *err);
 
 /* What it gives borrows from the message, or lives in the arena. */
@@ -40,7 +43,9 @@ size_t calve_unpack_count(calve_unpacker *u);
 /* The same, with zeroed room for them. After a failure the count is 0. */
 void *calve_unpack_array(size_t *count, calve_unpacker *u, size_t item_size);
 void calve_unpack_entry(calve_entry *e, calve_unpacker *u, const calve_metadata *metadata);
-calve_entry_list calve_unpack_entries(calve_unpacker *u, const calve_metadata *metadata); /* after a count */
+calve_entry_list calve_unpack_entries(calve_unpacker *u, const calve_metadata *metadata);
+/* Replaces the contents of `column`, which has the type that was packed. */
+CALVE_MUST_USE calve_status calve_unpack_column(calve_column *column, calve_unpacker *u, calve_error *err);
 void calve_unpack_require(calve_unpacker *u, bool is_sound);
 CALVE_MUST_USE calve_status calve_unpacked(const calve_unpacker *u, calve_error *err);
 

@@ -1,9 +1,8 @@
 /* worker.c: runs the operation on a snapshot that has only the task's files, and verifies what it made. */
 #include "ops/tasks/worker.h"
 
-#include "ops/tasks/receipt.h"
-#include "ops/tasks/screen.h"
-#include "ops/tasks/terms.h"
+#include "ops/check/enforce.h"
+#include "ops/tasks/errands.h"
 
 typedef struct {
     calve_division base;
@@ -11,46 +10,81 @@ typedef struct {
     calve_terms terms;
     calve_unpacker rest; /* of the task, from its files on */
     calve_task_kind kind;
-    const char *metadata_path;
+    const char *metadata_path, *table_name;
     int64_t snapshot_id;
     uint64_t piece;
-    calve_bytes routes;
+    calve_bytes brief;
     calve_parcels parcels;
 
-    calve_change *change;
+    calve_table *table;
+    size_t subqueries; /* bound so far */
     calve_receipt receipt;
     calve_packer extra, *out;
     bool has_run;
 } worker;
 
+/* A table's rules are tried on other tables as they are now, and on itself as it would be. */
 static calve_status read_table(calve_view *out, calve_arena *arena, calve_division *self, const char *name,
                                calve_error *err) {
     worker *w = (worker *)self;
-    const calve_version_read *read = calve_terms_find(&w->terms, name);
+    bool tries_rules = w->kind == CALVE_APPROVAL_TASK;
+    const calve_version_read *read = tries_rules ? NULL : calve_terms_find(&w->terms, name);
     /* A name such as db.t.branch_b is first tried as a table's, and the driver found none. */
-    if (!read)
+    if (!read && !tries_rules)
         return calve_error_set(err, CALVE_NOT_FOUND, "there was no table %s when the task was planned", name);
     calve_table *table;
-    CALVE_TRY(calve_terms_open(&table, arena, &w->terms, name, read->path, err));
-    *out = table->view;
+    CALVE_TRY(calve_terms_open(&table, arena, &w->terms, name, read ? read->path : NULL, err));
+    bool is_own =
+        tries_rules && strcmp(table->view.metadata->location, w->table->view.metadata->location) == 0;
+    *out = is_own ? w->table->view : table->view;
     return CALVE_OK;
 }
 
-static calve_status hand_over(calve_division *self, calve_change *change, calve_error *err) {
+/* Packs the result, and unwinds the statement. `job` and `change` may be NULL. */
+static calve_status report(worker *w, calve_job *job, const calve_change *change, calve_error *err) {
+    calve_parcels_pack_matches(&w->extra, &w->parcels);
+    CALVE_TRY(calve_packed(&w->extra, err));
+    if (job) w->receipt.outcome = *job->outcome;
+    w->receipt.extra = calve_buf_view(&w->extra.buf);
+    CALVE_TRY(calve_receipt_pack(w->out, &w->receipt, change, err));
+    if (job && change) CALVE_TRY(calve_txn_hand_over(job->txn, change, err));
+    w->has_run = true;
+    return calve_error_set(err, CALVE_CANCELLED, "the task is done");
+}
+
+static calve_status hand_over(calve_division *self, calve_job *job, calve_change *change, calve_error *err) {
     worker *w = (worker *)self;
-    assert(!w->change);
-    w->change = change;
-    calve_status st = calve_verify_part(&w->receipt.part, change, w->terms.session.verify, err);
-    return st == CALVE_VERIFY_FAILED
-               ? calve_error_wrap(err, st, "verification failed, so nothing was published")
-               : st;
+    calve_verify_level level = job->session->dry_run ? CALVE_VERIFY_OFF : job->session->verify;
+    calve_status st = calve_not_published(calve_verify_part(&w->receipt.part, change, level, err), err);
+    if (st == CALVE_OK) st = report(w, job, change, err);
+    calve_change_free(change);
+    return st;
+}
+
+static calve_status before_commit(calve_division *self, calve_job *job, calve_error *err) {
+    return report((worker *)self, job, NULL, err);
+}
+
+static calve_status collect_subquery(calve_column *out, bool *is_sketch, calve_division *self,
+                                     calve_rows *rows, calve_error *err) {
+    worker *w = (worker *)self;
+    bool may_sketch = *is_sketch;
+    *is_sketch = false;
+    if (w->kind == CALVE_APPROVAL_TASK) return calve_rows_collect(out, rows, err);
+    if (w->subqueries < w->terms.answers.count)
+        return calve_recall_subquery(out, is_sketch, w->terms.answers.items[w->subqueries++], rows, err);
+    if (w->kind != CALVE_SUBQUERY_TASK)
+        return calve_error_set(err, CALVE_CORRUPT,
+                               "the task's statement has a subquery that was not planned");
+    CALVE_TRY(calve_answer_subquery(&w->extra, rows, may_sketch, err));
+    return report(w, NULL, NULL, err);
 }
 
 static calve_status take_source(calve_division *self, calve_divided_merge *merge, calve_error *err) {
     worker *w = (worker *)self;
     if (w->kind == CALVE_ROUTE_TASK) {
         CALVE_TRY(
-            calve_route(&w->extra, w->terms.session.env, merge, w->piece, w->routes, w->parcels.post, err));
+            calve_route(&w->extra, w->terms.session.env, merge, w->piece, w->brief, w->parcels.post, err));
         merge->source = NULL;
         return CALVE_OK;
     }
@@ -79,6 +113,14 @@ static calve_status narrow(worker *w, const calve_view *view, calve_error *err) 
     return snapshot ? calve_view_narrow(view, snapshot, data, deletes, err) : CALVE_OK;
 }
 
+static calve_status open_target(calve_table **out, calve_division *self, const char *name, calve_error *err) {
+    worker *w = (worker *)self;
+    CALVE_TRY(calve_terms_open(out, &w->arena, &w->terms, name, w->metadata_path, err));
+    w->table = *out;
+    w->table->read_only = NULL; /* it may be open by its metadata file; the driver has checked, and commits */
+    return narrow(w, &w->table->view, err);
+}
+
 /* The transaction owns the marker like any other file, so a failure removes it too. */
 static calve_status leave_marker(calve_txn *txn, calve_error *err) {
     calve_buf path = {0};
@@ -93,52 +135,31 @@ done:
     return st;
 }
 
-static calve_status report(worker *w, calve_txn *txn, const calve_outcome *outcome, calve_error *err) {
-    calve_parcels_pack_matches(&w->extra, &w->parcels);
-    CALVE_TRY(calve_packed(&w->extra, err));
-    w->receipt.outcome = *outcome;
-    w->receipt.extra = calve_buf_view(&w->extra.buf);
-    CALVE_TRY(calve_receipt_pack(w->out, &w->receipt, w->change, err));
-    return w->change ? calve_txn_hand_over(txn, w->change, err) : CALVE_OK;
-}
-
-static calve_status change_table(calve_outcome *out, calve_division *self, const char *name,
-                                 calve_work_fn work, void *context, calve_error *err) {
+static calve_status begin(calve_division *self, calve_txn *txn, calve_error *err) {
     worker *w = (worker *)self;
-    calve_session *session = &w->terms.session;
-    calve_table *table;
-    calve_job job = {session, NULL, "main", out};
-    calve_status st;
-    CALVE_TRY(calve_terms_open(&table, &w->arena, &w->terms, name, w->metadata_path, err));
-    table->read_only = NULL; /* it may be open by its metadata file; the driver has checked, and commits */
-    CALVE_TRY(narrow(w, &table->view, err));
-    CALVE_TRY(calve_txn_begin(&job.txn, table, session->verify, err));
-    job.txn->file_prefix = w->receipt.prefix;
-    if (!session->dry_run && w->kind != CALVE_ROUTE_TASK) CALVE_CHECK(leave_marker(job.txn, err));
-    CALVE_CHECK(work(&job, context, err));
-    CALVE_CHECK(report(w, job.txn, out, err));
-    w->has_run = true;
-done:
-    calve_change_free(w->change);
-    calve_txn_free(job.txn);
-    return st;
+    txn->file_prefix = w->receipt.prefix;
+    bool writes = (w->kind == CALVE_WORK_TASK || w->kind == CALVE_INSERT_TASK) && !w->terms.session.dry_run;
+    return writes ? leave_marker(txn, err) : CALVE_OK;
 }
 
-static calve_status screen(worker *w, calve_error *err) {
-    const char *name = calve_unpack_name(&w->rest);
+/* For those that need a table, and not the statement. */
+static calve_status run_errand(worker *w, calve_error *err) {
+    calve_unpacker brief = {calve_cursor_of(w->brief), &w->arena};
     calve_table *table;
-    CALVE_TRY(calve_unpacked(&w->rest, err));
-    CALVE_TRY(calve_terms_open(&table, &w->arena, &w->terms, name, w->metadata_path, err));
-    const calve_metadata *metadata = table->view.metadata;
-    const calve_snapshot *first = calve_metadata_snapshot(metadata, w->snapshot_id);
-    size_t left = first ? metadata->snapshot_count - (size_t)(first - metadata->snapshots) + 1 : 0;
-    size_t count = calve_unpack_below(&w->rest, left);
-    CALVE_TRY(calve_unpacked(&w->rest, err));
-    CALVE_TRY(
-        calve_error_wrap(err, calve_screen(&w->extra, &table->view, first, count, err), "auditing %s", name));
-    CALVE_TRY(report(w, NULL, &(calve_outcome){0}, err));
-    w->has_run = true;
-    return CALVE_OK;
+    CALVE_TRY(open_target(&table, &w->base, w->table_name ? w->table_name : "", err));
+    calve_view *view = &table->view;
+    if (w->kind == CALVE_CENSUS_TASK) {
+        const calve_snapshot *read = calve_metadata_snapshot(view->metadata, w->snapshot_id);
+        CALVE_TRY(calve_answer_dead_rows(&w->extra, view, read, err));
+    } else if (w->kind == CALVE_APPROVAL_TASK) {
+        CALVE_TRY(calve_open_staged(view, &brief, err));
+        CALVE_TRY(calve_try_rules(&w->terms.session, view, err));
+    } else {
+        calve_status st = w->kind == CALVE_SCREEN_TASK ? calve_answer_screening(&w->extra, view, &brief, err)
+                                                       : calve_answer_audit(&w->extra, view, &brief, err);
+        CALVE_TRY(calve_error_wrap(err, st, "auditing %s", w->table_name));
+    }
+    return report(w, NULL, NULL, err);
 }
 
 static calve_status unpack(worker *w, const calve_session *like, calve_bytes task, calve_error *err) {
@@ -148,12 +169,13 @@ static calve_status unpack(worker *w, const calve_session *like, calve_bytes tas
     w->terms.session.division = &w->base;
     w->receipt.job = w->terms.job;
     w->receipt.task = calve_unpack_int(u);
-    w->kind = (calve_task_kind)calve_unpack_below(u, CALVE_SCREEN_TASK + 1);
+    w->kind = (calve_task_kind)calve_unpack_below(u, CALVE_AUDIT_TASK + 1);
     w->snapshot_id = calve_unpack_int(u);
     w->piece = (uint64_t)calve_unpack_int(u);
     w->parcels.checksums = (uint64_t)calve_unpack_int(u);
-    w->metadata_path = calve_unpack_name(u);
-    w->routes = calve_unpack_bytes(u);
+    w->metadata_path = calve_unpack_text(u);
+    w->table_name = calve_unpack_text(u);
+    w->brief = calve_unpack_bytes(u);
     w->parcels.skipped = calve_unpack_bytes(u);
     CALVE_TRY(calve_unpacked(u, err));
     w->receipt.prefix =
@@ -163,15 +185,16 @@ static calve_status unpack(worker *w, const calve_session *like, calve_bytes tas
 
 calve_status calve_worker_run(calve_packer *out, const calve_session *like, calve_bytes task,
                               const calve_post *post, calve_request_fn run, void *context, calve_error *err) {
-    static const calve_division_ops ops = {read_table, change_table, .hand_over = hand_over, take_source,
-                                           note_matches};
+    static const calve_division_ops ops = {
+        read_table,  open_target,  begin,         .hand_over = hand_over,
+        take_source, note_matches, before_commit, .collect_subquery = collect_subquery};
     worker w = {{&ops}, .parcels.post = post, .out = out};
     calve_status st = unpack(&w, like, task, err);
     if (st == CALVE_OK)
-        st = w.kind == CALVE_SCREEN_TASK ? screen(&w, err)
-                                         : run(context, &w.terms.session, w.terms.request, err);
+        st = w.kind > CALVE_SUBQUERY_TASK ? run_errand(&w, err)
+                                          : run(context, &w.terms.session, w.terms.request, err);
     if (w.has_run)
-        st = CALVE_OK; /* the result is whole, whatever became of the statement's own report */
+        st = CALVE_OK;
     else if (st == CALVE_OK)
         st = calve_error_set(err, CALVE_CORRUPT, "the task's statement changes no table");
     calve_parcels_free(&w.parcels);
