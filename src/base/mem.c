@@ -151,3 +151,9 @@ size_t calve_mem_used(void) {
 size_t calve_mem_share(void) {
     return calve_mem_limit() / 5;
 }
+
+/* Each thread has a batch at every step between a reader and a writer. */
+size_t calve_mem_batch(void) {
+    enum { SMALLEST = 64 << 10, LARGEST = 256 << 20 };
+    return CALVE_MAX(CALVE_MIN(calve_mem_limit() / 128, (size_t)LARGEST), (size_t)SMALLEST);
+}

@@ -30,5 +30,7 @@ size_t calve_mem_limit(void);
 size_t calve_mem_used(void);
 /* What one structure that can spill may hold before it should. */
 size_t calve_mem_share(void);
+/* What one batch of rows should hold. */
+size_t calve_mem_batch(void);
 
 #endif

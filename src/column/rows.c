@@ -3,6 +3,12 @@
 
 #include "base/mem.h"
 
+size_t calve_batch_rows(const calve_column *sample, size_t most) {
+    enum { GUESSED_ROW_BYTES = 4096 };
+    size_t row_bytes = sample->length ? calve_column_size(sample) / sample->length + 1 : GUESSED_ROW_BYTES;
+    return CALVE_MIN(calve_mem_batch() / row_bytes + 1, most);
+}
+
 calve_status calve_rows_each(calve_rows *rows, calve_batch_fn consume, void *context, calve_error *err) {
     if (rows->ops->each) return rows->ops->each(rows, consume, context, err);
     for (;;) {

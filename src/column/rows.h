@@ -6,6 +6,10 @@
 
 typedef struct calve_rows calve_rows;
 
+/* How many rows like those of `sample` make a batch under the memory limit: from 1 to `most`. An empty sample
+ * stands for wide rows, so that a producer starts with few and then goes by its last batch. */
+size_t calve_batch_rows(const calve_column *sample, size_t most);
+
 /* It may change the batch, or take its contents with calve_column_swap(). */
 typedef calve_status (*calve_batch_fn)(void *context, calve_column *batch, unsigned slot, calve_error *err);
 

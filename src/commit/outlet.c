@@ -54,7 +54,9 @@ static calve_status write_in_lane(void *context, const calve_column *batch, calv
     if (l->writer || l == outlet->lanes) return write_through(outlet, l, batch, err);
     if (!l->waiting.type) CALVE_TRY(calve_column_init(&l->waiting, outlet->change->stored, err));
     CALVE_TRY(calve_column_append_range(&l->waiting, batch, 0, batch->length, err));
-    if (calve_column_size(&l->waiting) < WORTH_A_FILE_BYTES) return CALVE_OK;
+    if (calve_column_size(&l->waiting) <
+        CALVE_MIN(calve_mem_share() / outlet->lane_count, (size_t)WORTH_A_FILE_BYTES))
+        return CALVE_OK;
     CALVE_TRY(write_through(outlet, l, &l->waiting, err));
     calve_column_free(&l->waiting);
     return CALVE_OK;

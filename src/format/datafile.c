@@ -118,6 +118,7 @@ typedef struct file_rows {
     calve_reader *reader;
     calve_column batch;
     uint64_t next;
+    size_t batch_rows;
 } file_rows;
 
 /* Text from outside a table is checked once, here, so that no table ever holds a string that others reject.
@@ -139,12 +140,13 @@ static calve_status check_text(const calve_column *column, const char *name, cal
 
 static calve_status next_batch(calve_column **batch, calve_rows *rows, calve_error *err) {
     file_rows *r = (file_rows *)rows;
-    size_t count = CALVE_MIN(r->datafile->row_count - r->next, CALVE_BATCH_ROWS);
+    size_t count = CALVE_MIN(r->datafile->row_count - r->next, r->batch_rows);
     if (count == 0) return CALVE_OK;
     calve_column_clear(&r->batch);
     r->next += count;
     CALVE_TRY(calve_reader_read(&r->batch, r->reader, r->next - count, count, NULL, err));
     CALVE_TRY(calve_datafile_blame(check_text(&r->batch, "", err), r->datafile->file, err));
+    r->batch_rows = calve_batch_rows(&r->batch, CALVE_BATCH_ROWS);
     *batch = &r->batch;
     return CALVE_OK;
 }
@@ -167,6 +169,7 @@ calve_status calve_datafile_rows(calve_rows **out, calve_datafile *datafile, cal
         return calve_error_nomem(err);
     }
     *r = (file_rows){.base = {&ops, datafile->schema}, .datafile = datafile};
+    r->batch_rows = calve_batch_rows(&r->batch, CALVE_BATCH_ROWS);
     calve_status st;
     CALVE_CHECK(calve_column_init(&r->batch, datafile->schema, err));
     CALVE_CHECK(calve_reader_open(&r->reader, datafile, datafile->schema, NULL, pool, err));

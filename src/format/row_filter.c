@@ -168,6 +168,7 @@ static calve_status apply_stage(uint8_t *mask, calve_row_filter *f, stage *s, ui
             CALVE_TRY(calve_datafile_blame(f->datafile->ops->stretch(&stretch, s->reader, row, err),
                                            f->datafile->file, err));
         size_t length = CALVE_MIN(stretch.end, first + count) - row;
+        if (!stretch.dictionary) length = calve_batch_rows(&s->batch, length);
         length = (size_t)((const uint8_t *)memrchr(from, 1, length) - from) + 1;
         CALVE_TRY(stretch.dictionary ? filter_indices(from, f, s, &stretch, row, length, err)
                                      : filter_values(from, f, s, row, length, err));

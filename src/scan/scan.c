@@ -122,10 +122,14 @@ done:
 
 static calve_status start_next_files(scan *s, calve_error *err) {
     const calve_plan *plan = s->plan;
-    size_t count = 0;
-    while (count < s->small_capacity && s->next_file + count < plan->file_count &&
-           is_small(plan->files[s->next_file + count].entry))
-        count++;
+    /* They are held whole, and a small file may have wide rows that compress well. */
+    enum { GUESSED_ROW_BYTES = 1024 };
+    size_t count = 0, room = calve_mem_share() / GUESSED_ROW_BYTES;
+    for (; count < s->small_capacity && s->next_file + count < plan->file_count; count++) {
+        const calve_entry *entry = plan->files[s->next_file + count].entry;
+        if (!is_small(entry) || (size_t)entry->record_count > room) break;
+        room -= (size_t)entry->record_count;
+    }
     if (!count) return open_cursor(&s->large, s, s->next_file++, 0, 1, plan->view.env->pool, err);
     CALVE_TRY(calve_env_run(plan->view.env, NULL, count, read_small, s, err));
     s->next_file += count;

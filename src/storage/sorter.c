@@ -258,7 +258,7 @@ static calve_status sorted_next(calve_column **batch, calve_rows *rows, calve_er
     if (s->spill)
         CALVE_TRY(merge_rows(s, CALVE_MIN(most, s->piece_rows * (FAN_IN / 4)), err));
     else
-        CALVE_TRY(take_sorted(s, (size_t)s->given, most, err));
+        CALVE_TRY(take_sorted(s, (size_t)s->given, calve_batch_rows(&s->held, most), err));
     s->given += s->batch.length;
     *batch = s->batch.length ? &s->batch : NULL;
     return CALVE_OK;

@@ -22,9 +22,10 @@ calve_status calve_entry_reader_open(calve_entry_reader *reader, const calve_rea
         .rows = request->rows,
         .next = request->first,
         .end = request->end ? request->end : request->datafile->row_count,
-        .batch_rows = choose_batch_rows(request),
+        .most_rows = choose_batch_rows(request),
         .wants_positions = request->positions,
     };
+    reader->batch_rows = calve_batch_rows(&reader->batch, reader->most_rows);
     const calve_type *projection = request->projection;
     calve_field *fields =
         calve_arena_copy(&reader->arena, projection->fields, projection->field_count * sizeof *fields);
@@ -81,6 +82,7 @@ static calve_status read_window(calve_entry_reader *reader, uint64_t end, calve_
     if (reader->wants_positions) CALVE_TRY(note_positions(reader, count, mask, err));
     CALVE_TRY(calve_reader_read(&reader->batch, reader->reader, reader->next, count, mask, err));
     reader->next += count;
+    reader->batch_rows = calve_batch_rows(&reader->batch, reader->most_rows);
     return CALVE_OK;
 }
 
@@ -123,19 +125,20 @@ static calve_status fill_metadata(calve_entry_reader *reader, calve_error *err) 
     return CALVE_OK;
 }
 
-static calve_status refill(calve_entry_reader *reader, uint64_t end, size_t enough, calve_error *err) {
+static calve_status refill(calve_entry_reader *reader, uint64_t end, bool whole, calve_error *err) {
     calve_column_clear(&reader->batch);
     reader->positions.count = 0;
-    while (reader->next < end && reader->batch.length < enough) CALVE_TRY(read_window(reader, end, err));
+    while (reader->next < end && (whole || reader->batch.length <= reader->batch_rows / 4))
+        CALVE_TRY(read_window(reader, end, err));
     return fill_metadata(reader, err);
 }
 
 calve_status calve_entry_reader_next(calve_entry_reader *reader, calve_error *err) {
-    return refill(reader, reader->end, reader->batch_rows / 4 + 1, err);
+    return refill(reader, reader->end, false, err);
 }
 
 calve_status calve_entry_reader_until(calve_entry_reader *reader, uint64_t end, calve_error *err) {
-    return refill(reader, CALVE_MIN(end, reader->end), SIZE_MAX, err);
+    return refill(reader, CALVE_MIN(end, reader->end), true, err);
 }
 
 calve_status calve_entry_reader_mask(calve_buf *mask, const calve_entry_reader *reader,

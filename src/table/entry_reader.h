@@ -15,7 +15,7 @@ typedef struct calve_entry_reader {
     calve_arena arena;
     calve_buf mask;
     uint64_t next, end;
-    size_t batch_rows;
+    size_t batch_rows, most_rows; /* for the next window, and for any */
     bool wants_positions;
 } calve_entry_reader;
 

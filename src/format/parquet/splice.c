@@ -150,8 +150,10 @@ static calve_status supply_rows(job *s, uint64_t first, size_t count, calve_erro
 static calve_status supply_group(job *s, calve_error *err) {
     if (s->spliced_count == s->layout->leaves.count) return CALVE_OK;
     uint64_t end = s->source->first_rows[s->group + 1];
-    for (uint64_t row = s->source->first_rows[s->group]; row < end; row += CALVE_BATCH_ROWS)
-        CALVE_TRY(supply_rows(s, row, (size_t)CALVE_MIN(end - row, CALVE_BATCH_ROWS), err));
+    for (uint64_t row = s->source->first_rows[s->group], count; row < end; row += count) {
+        count = CALVE_MIN(end - row, calve_batch_rows(&s->batch, CALVE_BATCH_ROWS));
+        CALVE_TRY(supply_rows(s, row, (size_t)count, err));
+    }
     for (size_t i = 0; i < s->layout->leaves.count; i++)
         if (!s->origins[i]) CALVE_TRY(calve_pqw_column_end_chunk(&s->writers[i], &s->space, err));
     return CALVE_OK;

@@ -1,11 +1,13 @@
-/* map.c: the operators that turn each batch into one other: filter, project and relabel.
+/* map.c: the operators that work on one batch at a time: filter, project and relabel.
  *
  * Each slot has its own evaluators and output, so batches pass through on whichever thread read them. */
 #include "base/bitset.h"
 #include "ops/query/query.h"
 
 typedef struct {
-    calve_column batch;
+    calve_column *input; /* the batch that is being mapped, or NULL */
+    size_t done, step;   /* how many of its rows have been, and may be at once */
+    calve_column slice, batch;
     calve_evaluator **evaluators;
     calve_buf mask;
 } map_slot;
@@ -17,7 +19,8 @@ typedef struct map_rows {
     const calve_expr *condition;
     const calve_expr *const *exprs;
     size_t expr_count;
-    size_t *moves; /* for each output, the input column that it takes without a copy, or SIZE_MAX */
+    bool may_widen; /* it computes values of no fixed width */
+    size_t *moves;  /* for each output, the input column that it takes without a copy, or SIZE_MAX */
     map_slot *slots;
     unsigned slot_count;
     calve_batch_fn consume;
@@ -52,32 +55,54 @@ static calve_status project_batch(calve_column **batch, map_rows *self, map_slot
     return CALVE_OK;
 }
 
-static calve_status map_batch(calve_column **batch, map_rows *self, unsigned index, calve_error *err) {
-    assert(index < self->slot_count);
-    map_slot *slot = &self->slots[index];
+static calve_status make_ready(map_slot *slot, const map_rows *self, calve_error *err) {
     if (!slot->evaluators) {
         CALVE_TRY(calve_column_init(&slot->batch, self->base.schema, err));
         CALVE_TRY(calve_allocated(slot->evaluators = CALVE_NEW(calve_evaluator *, self->expr_count), err));
+        slot->step = self->may_widen ? calve_batch_rows(&slot->batch, SIZE_MAX) : SIZE_MAX;
     }
     for (size_t i = 0; i < self->expr_count; i++)
         if (!slot->evaluators[i]) CALVE_TRY(calve_evaluator_new(&slot->evaluators[i], self->exprs[i], err));
+    return CALVE_OK;
+}
+
+/* Maps the slot's input, or the next slice of it where the whole would make too large a batch. */
+static calve_status map_step(calve_column **batch, map_rows *self, map_slot *slot, calve_error *err) {
+    CALVE_TRY(make_ready(slot, self, err));
+    size_t length = slot->input->length, count = CALVE_MIN(length - slot->done, slot->step);
+    *batch = slot->input;
+    if (count < length) {
+        if (!slot->slice.type) CALVE_TRY(calve_column_init(&slot->slice, self->input->schema, err));
+        calve_column_clear(*batch = &slot->slice);
+        CALVE_TRY(calve_column_append_range(*batch, slot->input, slot->done, count, err));
+    }
+    if ((slot->done += count) == length) slot->input = NULL, slot->done = 0;
     calve_column_clear(&slot->batch);
-    return self->apply(batch, self, slot, err);
+    CALVE_TRY(self->apply(batch, self, slot, err));
+    if (self->may_widen) slot->step = calve_batch_rows(*batch, SIZE_MAX);
+    return CALVE_OK;
 }
 
 static calve_status map_next(calve_column **batch, calve_rows *rows, calve_error *err) {
     map_rows *self = (map_rows *)rows;
+    map_slot *slot = self->slots;
     do {
-        CALVE_TRY(calve_rows_next(batch, self->input, err));
-        if (*batch) CALVE_TRY(map_batch(batch, self, 0, err));
+        *batch = NULL;
+        if (!slot->input) CALVE_TRY(calve_rows_next(&slot->input, self->input, err));
+        if (slot->input) CALVE_TRY(map_step(batch, self, slot, err));
     } while (*batch && !(*batch)->length);
     return CALVE_OK;
 }
 
-static calve_status map_consume(void *context, calve_column *batch, unsigned slot, calve_error *err) {
+static calve_status map_consume(void *context, calve_column *batch, unsigned index, calve_error *err) {
     map_rows *self = context;
-    CALVE_TRY(map_batch(&batch, self, slot, err));
-    return batch->length ? self->consume(self->context, batch, slot, err) : CALVE_OK;
+    assert(index < self->slot_count);
+    map_slot *slot = &self->slots[index];
+    for (slot->input = batch; slot->input;) {
+        CALVE_TRY(map_step(&batch, self, slot, err));
+        if (batch->length) CALVE_TRY(self->consume(self->context, batch, index, err));
+    }
+    return CALVE_OK;
 }
 
 static calve_status map_each(calve_rows *rows, calve_batch_fn consume, void *context, calve_error *err) {
@@ -94,6 +119,7 @@ static void map_free(calve_rows *rows) {
         for (size_t j = 0; slot->evaluators && j < self->expr_count; j++)
             calve_evaluator_free(slot->evaluators[j]);
         calve_free((void *)slot->evaluators);
+        calve_column_free(&slot->slice);
         calve_column_free(&slot->batch);
         calve_buf_free(&slot->mask);
     }
@@ -148,6 +174,8 @@ calve_status calve_query_project(calve_rows **rows, const calve_env *env, const 
             break;
         }
     }
+    for (size_t i = 0; i < self->expr_count; i++)
+        self->may_widen |= self->moves[i] == SIZE_MAX && !calve_type_width(values[i]->type);
     return CALVE_OK;
 }
 
