@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include "base/hash.h"
 #include "base/vec.h"
 #include "column/compare.h"
 #include "storage/spill.h"
@@ -12,13 +13,18 @@ enum { MAX_BUCKETS = 4096 };
 typedef struct {
     uint64_t position, tag;
 } stored_piece;
-typedef CALVE_VEC(stored_piece) piece_list;
+
+typedef struct {
+    CALVE_VEC(stored_piece) pieces;
+    calve_bucket_size size;
+} stored_bucket;
 
 struct calve_buckets {
     calve_spill *spill;
     pthread_mutex_t lock;
+    uint64_t seed;
     size_t count;
-    piece_list pieces[];
+    stored_bucket items[];
 };
 
 size_t calve_bucket_count(uint64_t bytes) {
@@ -27,9 +33,10 @@ size_t calve_bucket_count(uint64_t bytes) {
 }
 
 calve_status calve_buckets_new(calve_buckets **out, const calve_env *env, size_t count, calve_error *err) {
-    CALVE_TRY(calve_allocated(*out = calve_calloc(1, sizeof **out + count * sizeof(piece_list)), err));
+    CALVE_TRY(calve_allocated(*out = calve_calloc(1, sizeof **out + count * sizeof(stored_bucket)), err));
     pthread_mutex_init(&(*out)->lock, NULL);
     (*out)->count = count;
+    calve_buckets_reseed(*out, 0);
     calve_status st = calve_spill_open(&(*out)->spill, env, err);
     if (st != CALVE_OK) {
         calve_buckets_free(*out);
@@ -40,18 +47,26 @@ calve_status calve_buckets_new(calve_buckets **out, const calve_env *env, size_t
 
 void calve_buckets_free(calve_buckets *buckets) {
     if (!buckets) return;
-    for (size_t i = 0; i < buckets->count; i++) CALVE_VEC_FREE(&buckets->pieces[i]);
+    for (size_t i = 0; i < buckets->count; i++) CALVE_VEC_FREE(&buckets->items[i].pieces);
     calve_spill_close(buckets->spill);
     pthread_mutex_destroy(&buckets->lock);
     calve_free(buckets);
 }
 
+/* Apart from a hash table's own seed, or a bucket's keys would crowd one corner of it. */
+void calve_buckets_reseed(calve_buckets *buckets, unsigned seed) {
+    buckets->seed = calve_hash_word(0x6275636B657473u + seed);
+}
+
 static calve_status store(calve_buckets *buckets, size_t bucket, const calve_column *rows, uint64_t tag,
                           calve_error *err) {
+    stored_bucket *to = &buckets->items[bucket];
     stored_piece piece = {.tag = tag};
     CALVE_TRY(calve_spill_write(&piece.position, buckets->spill, rows, err));
     pthread_mutex_lock(&buckets->lock);
-    calve_status st = CALVE_VEC_PUSH(&buckets->pieces[bucket], piece, err);
+    calve_status st = CALVE_VEC_PUSH(&to->pieces, piece, err);
+    to->size.rows += rows->length;
+    to->size.bytes += calve_column_size(rows);
     pthread_mutex_unlock(&buckets->lock);
     return st;
 }
@@ -65,8 +80,7 @@ calve_status calve_buckets_add(calve_buckets *buckets, const calve_column *batch
     calve_column part = {0};
     calve_status st;
     CALVE_CHECK(calve_allocated(bucket_of && rows ? ends : NULL, err));
-    /* Seeded apart from a hash table's own hashes, or a bucket's keys would crowd one corner of it. */
-    for (size_t i = 0; i < length; i++) bucket_of[i] = 0x6275636B657473u;
+    for (size_t i = 0; i < length; i++) bucket_of[i] = buckets->seed;
     for (size_t k = 0; k < key_count; k++) CALVE_CHECK(calve_column_hash(bucket_of, keys[k], err));
     for (size_t i = 0; i < length; i++)
         ends[(bucket_of[i] = (bucket_of[i] >> 32) * buckets->count >> 32) + 1]++;
@@ -88,13 +102,17 @@ done:
     return st;
 }
 
+calve_bucket_size calve_buckets_size(const calve_buckets *buckets, size_t bucket) {
+    return buckets->items[bucket].size;
+}
+
 size_t calve_buckets_pieces(const calve_buckets *buckets, size_t bucket) {
-    return buckets->pieces[bucket].count;
+    return buckets->items[bucket].pieces.count;
 }
 
 calve_status calve_buckets_read(calve_column *batch, uint64_t *tag, calve_buckets *buckets, size_t bucket,
                                 size_t piece, calve_error *err) {
-    stored_piece stored = buckets->pieces[bucket].items[piece];
+    stored_piece stored = buckets->items[bucket].pieces.items[piece];
     *tag = stored.tag;
     return calve_spill_read(batch, buckets->spill, &stored.position, err);
 }
