@@ -107,6 +107,32 @@ static calve_status bound(const calve_expr **scope, const calve_expr_builder *b,
     return calve_both(scope, b, *scope, test, err);
 }
 
+/* The rows of the lowest and the highest value. They are NULL only if all are. */
+static void find_extremes(uint32_t ends[2], const calve_column *values) {
+    uint32_t lowest = 0, highest = 0;
+    for (uint32_t i = 1; i < values->length; i++) {
+        if (calve_column_is_null(values, i)) continue;
+        if (calve_column_compare(values, i, values, highest) > 0) highest = i;
+        if (calve_column_is_null(values, lowest) ||
+            (highest != i && calve_column_compare(values, i, values, lowest) < 0))
+            lowest = i;
+    }
+    ends[0] = lowest;
+    ends[1] = highest;
+}
+
+static calve_status bound_by_extremes(const calve_expr **scope, const calve_expr_builder *b,
+                                      const calve_expr *key, const calve_column *values, calve_error *err) {
+    uint32_t ends[2];
+    find_extremes(ends, values);
+    CALVE_TRY(bound(scope, b, CALVE_OP_GE, key, values, ends[0], err));
+    return bound(scope, b, CALVE_OP_LE, key, values, ends[1], err);
+}
+
+static bool narrows_scope(const calve_join_terms *terms, size_t key) {
+    return !terms->keys[key].matches_null && !calve_type_is_nested(terms->keys[key].target->type);
+}
+
 static calve_status narrow_scope(const calve_expr **scope, const calve_expr_builder *b, const calve_expr *key,
                                  const calve_column *values, calve_error *err) {
     if (values->length <= LISTED_KEYS) {
@@ -118,16 +144,7 @@ static calve_status narrow_scope(const calve_expr **scope, const calve_expr_buil
         calve_column_free(&copy);
         return st == CALVE_OK ? calve_both(scope, b, *scope, listed, err) : st;
     }
-    size_t lowest = 0, highest = 0;
-    for (size_t i = 1; i < values->length; i++) {
-        if (calve_column_is_null(values, i)) continue;
-        if (calve_column_compare(values, i, values, highest) > 0) highest = i;
-        if (calve_column_is_null(values, lowest) ||
-            (highest != i && calve_column_compare(values, i, values, lowest) < 0))
-            lowest = i;
-    }
-    CALVE_TRY(bound(scope, b, CALVE_OP_GE, key, values, lowest, err));
-    return bound(scope, b, CALVE_OP_LE, key, values, highest, err);
+    return bound_by_extremes(scope, b, key, values, err);
 }
 
 static bool can_match(const calve_join_terms *terms, const key_values *keys, size_t row) {
@@ -148,7 +165,7 @@ calve_status calve_join_table_index(calve_join_table *table, const calve_join_te
     for (size_t i = 0; i < keys.count; i++) {
         const calve_expr *target = terms->keys[i].target;
         types[i] = target->type;
-        if (!terms->keys[i].matches_null && !calve_type_is_nested(target->type))
+        if (b && narrows_scope(terms, i))
             CALVE_CHECK(narrow_scope(&table->scope, b, target, keys.columns[i], err));
     }
     if (keys.count) {
@@ -207,4 +224,70 @@ calve_status calve_join_table_describe(calve_buf *out, const calve_join_table *t
 done:
     free_keys(&keys);
     return st;
+}
+
+static calve_status hash_keys(uint64_t *hashes, const calve_join_terms *terms, const key_values *keys,
+                              size_t length, calve_error *err) {
+    memset(hashes, 0x6A, length * sizeof *hashes);
+    for (size_t k = 0; k < keys->count; k++) CALVE_TRY(calve_column_hash(hashes, keys->columns[k], err));
+    for (size_t i = 0; i < length; i++)
+        hashes[i] = can_match(terms, keys, i) ? hashes[i] | 1 : CALVE_JOIN_NO_HASH;
+    return CALVE_OK;
+}
+
+/* `ends` is two rows, or zeroed. */
+static calve_status widen(calve_column *ends, const calve_type *type, const calve_column *values,
+                          calve_error *err) {
+    calve_column contenders = {0};
+    uint32_t rows[2];
+    calve_status st;
+    CALVE_CHECK(calve_column_init(&contenders, type, err));
+    if (ends->type) calve_column_swap(&contenders, ends);
+    CALVE_CHECK(calve_column_init(ends, type, err));
+    find_extremes(rows, values);
+    CALVE_CHECK(calve_column_append_taken(&contenders, values, rows, 2, err));
+    find_extremes(rows, &contenders);
+    st = calve_column_append_taken(ends, &contenders, rows, 2, err);
+done:
+    calve_column_free(&contenders);
+    return st;
+}
+
+calve_status calve_join_hash_source(uint64_t *hashes, calve_join_range *widened,
+                                    const calve_join_terms *terms, const calve_column *batch,
+                                    calve_error *err) {
+    while (widened->count < terms->key_count) CALVE_TRY(CALVE_VEC_PUSH(widened, (calve_column){0}, err));
+    key_values keys = {0};
+    calve_status st;
+    CALVE_CHECK(evaluate_keys(&keys, terms, SOURCE, batch, err));
+    for (size_t k = 0; k < keys.count; k++)
+        if (narrows_scope(terms, k))
+            CALVE_CHECK(widen(&widened->items[k], terms->keys[k].source->type, keys.columns[k], err));
+    st = hash_keys(hashes, terms, &keys, batch->length, err);
+done:
+    free_keys(&keys);
+    return st;
+}
+
+calve_status calve_join_hash_target(uint64_t *hashes, const calve_join_terms *terms,
+                                    const calve_column *batch, calve_error *err) {
+    key_values keys = {0};
+    calve_status st = evaluate_keys(&keys, terms, TARGET, batch, err);
+    if (st == CALVE_OK) st = hash_keys(hashes, terms, &keys, batch->length, err);
+    free_keys(&keys);
+    return st;
+}
+
+calve_status calve_join_range_scope(const calve_expr **scope, const calve_join_range *range,
+                                    const calve_join_terms *terms, const calve_expr_builder *b,
+                                    calve_error *err) {
+    for (size_t k = 0; k < range->count; k++)
+        if (range->items[k].length)
+            CALVE_TRY(bound_by_extremes(scope, b, terms->keys[k].target, &range->items[k], err));
+    return CALVE_OK;
+}
+
+void calve_join_range_free(calve_join_range *range) {
+    for (size_t k = 0; k < range->count; k++) calve_column_free(&range->items[k]);
+    CALVE_VEC_FREE(range);
 }

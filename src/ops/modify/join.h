@@ -33,7 +33,7 @@ typedef struct calve_join_table {
     const calve_expr *scope;
 } calve_join_table;
 
-/* Indexes `table->rows`. The scope is built in `b`. */
+/* Indexes `table->rows`. The scope is built in `b`, unless that is NULL. */
 CALVE_MUST_USE calve_status calve_join_table_index(calve_join_table *table, const calve_join_terms *terms,
                                                    const calve_expr_builder *b, calve_error *err);
 void calve_join_table_free(calve_join_table *table);
@@ -43,6 +43,23 @@ CALVE_MUST_USE calve_status calve_join_table_probe(uint32_t *rows, const calve_j
 /* Appends the key of a source row, for a message. */
 CALVE_MUST_USE calve_status calve_join_table_describe(calve_buf *out, const calve_join_table *table,
                                                       uint32_t row, calve_error *err);
+
+/* The lowest and highest of each key, among source rows that are no longer at hand. Zeroed, it has seen none.
+ */
+typedef CALVE_VEC(calve_column) calve_join_range;
+
+/* Hashes each row's keys, alike on both sides, or gives CALVE_JOIN_NO_HASH if they can match nothing. */
+enum { CALVE_JOIN_NO_HASH = 0 };
+CALVE_MUST_USE calve_status calve_join_hash_source(uint64_t *hashes, calve_join_range *widened,
+                                                   const calve_join_terms *terms, const calve_column *batch,
+                                                   calve_error *err);
+CALVE_MUST_USE calve_status calve_join_hash_target(uint64_t *hashes, const calve_join_terms *terms,
+                                                   const calve_column *batch, calve_error *err);
+/* Narrows `*scope`, which is as in a calve_join_table. */
+CALVE_MUST_USE calve_status calve_join_range_scope(const calve_expr **scope, const calve_join_range *range,
+                                                   const calve_join_terms *terms, const calve_expr_builder *b,
+                                                   calve_error *err);
+void calve_join_range_free(calve_join_range *range);
 
 /* `a AND b`, where NULL is TRUE. */
 CALVE_MUST_USE calve_status calve_both(const calve_expr **out, const calve_expr_builder *b,
