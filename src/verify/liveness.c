@@ -1,7 +1,7 @@
 /* liveness.c: starts from every row, and strikes out positions and then keys. */
 #include "verify/liveness.h"
 
-#include "column/keyset.h"
+#include "verify/equality.h"
 
 static bool is_global(const calve_metadata *metadata, const calve_entry *delete) {
     const calve_spec *spec = calve_metadata_spec(metadata, delete->spec_id);
@@ -19,26 +19,20 @@ bool calve_delete_reaches(const calve_metadata *metadata, const calve_entry *del
 }
 
 typedef struct {
-    const calve_entry *entry, *vector;
-    calve_bitset dead;
-} subject;
-typedef CALVE_VEC(subject *) subjects;
-
-typedef struct {
     const calve_view *view;
     calve_arena arena;
-    subject *files;
-    subjects all;
-    calve_map by_path, by_partition; /* to a subject, and to subjects */
+    calve_subject *files;
+    calve_subjects all;
+    calve_map by_path, by_partition; /* to a subject, and to calve_subjects */
     calve_entries positions, equalities;
 } inquiry;
 
-static const subjects *in_scope(const inquiry *q, const calve_entry *delete) {
+static const calve_subjects *in_scope(const inquiry *q, const calve_entry *delete) {
     return is_global(q->view->metadata, delete) ? &q->all
                                                 : calve_map_get(&q->by_partition, delete->partition_key);
 }
 
-static calve_status add_subject(inquiry *q, subject *file, calve_error *err) {
+static calve_status add_subject(inquiry *q, calve_subject *file, calve_error *err) {
     uint64_t row_count;
     calve_map_entry *partition;
     CALVE_TRY(calve_row_count(&row_count, q->view, file->entry, err));
@@ -46,13 +40,13 @@ static calve_status add_subject(inquiry *q, subject *file, calve_error *err) {
     CALVE_TRY(calve_map_put(&q->by_path, calve_bytes_of(file->entry->path), file, err));
     CALVE_TRY(calve_map_add(&partition, &q->by_partition, file->entry->partition_key, err));
     if (!partition->value)
-        CALVE_TRY(calve_allocated(partition->value = CALVE_ARENA_NEW(&q->arena, subjects, 1), err));
-    CALVE_TRY(CALVE_VEC_PUSH((subjects *)partition->value, file, err));
+        CALVE_TRY(calve_allocated(partition->value = CALVE_ARENA_NEW(&q->arena, calve_subjects, 1), err));
+    CALVE_TRY(CALVE_VEC_PUSH((calve_subjects *)partition->value, file, err));
     return CALVE_VEC_PUSH(&q->all, file, err);
 }
 
 static bool reaches_any(const inquiry *q, const calve_entry *delete) {
-    const subjects *scope = in_scope(q, delete);
+    const calve_subjects *scope = in_scope(q, delete);
     for (size_t i = 0; scope && i < scope->count; i++)
         if (calve_delete_reaches(q->view->metadata, delete, scope->items[i]->entry)) return true;
     return false;
@@ -62,7 +56,7 @@ static calve_status add_delete(inquiry *q, const calve_entry *delete, calve_erro
     if (delete->content == CALVE_EQUALITY_DELETES)
         return reaches_any(q, delete) ? CALVE_VEC_PUSH(&q->equalities, delete, err) : CALVE_OK;
     calve_bytes target = calve_entry_target(delete);
-    subject *file = target.data ? calve_map_get(&q->by_path, target) : NULL;
+    calve_subject *file = target.data ? calve_map_get(&q->by_path, target) : NULL;
     if (target.data ? !file || !calve_delete_reaches(q->view->metadata, delete, file->entry)
                     : !reaches_any(q, delete))
         return CALVE_OK;
@@ -77,7 +71,7 @@ static calve_status add_delete(inquiry *q, const calve_entry *delete, calve_erro
 static calve_status strike_vector(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     inquiry *q = context;
-    subject *file = &q->files[index];
+    calve_subject *file = &q->files[index];
     return file->vector ? calve_view_read_vector(&file->dead, q->view, file->vector, err) : CALVE_OK;
 }
 
@@ -87,7 +81,7 @@ static calve_status strike_positions(void *context, calve_entry_reader *reader, 
     if (calve_column_check_required(batch, &calve_position_delete_schema, err) != CALVE_OK)
         return calve_error_wrap(err, CALVE_CORRUPT, "delete file %s", reader->entry->path);
     calve_bytes path = {0};
-    subject *file = NULL;
+    calve_subject *file = NULL;
     for (size_t row = 0; row < batch->length; row++) {
         if (!calve_bytes_equal(path, calve_column_bytes(&batch->children[0], row))) {
             path = calve_column_bytes(&batch->children[0], row);
@@ -110,76 +104,14 @@ static calve_status strike_position_file(void *context, size_t index, unsigned s
 }
 
 /* Neighbouring equality deletes that have one scope and one list of keys. */
-typedef struct {
-    const inquiry *inquiry;
-    const subjects *scope;
+static calve_status strike_group(inquiry *q, const calve_entry *const *deletes, size_t count,
+                                 calve_error *err) {
+    const calve_subjects *scope = in_scope(q, deletes[0]);
     calve_keys keys;
-    calve_keyset *set;
-    CALVE_VEC(int64_t) sequences; /* of the newest file that has each key */
-    CALVE_VEC(uint32_t) ids;
-    int64_t newest;
-} key_pass;
-
-typedef struct {
-    const key_pass *pass;
-    subject *file;
-} key_test;
-
-static calve_status strike_keys(void *context, calve_entry_reader *reader, calve_error *err) {
-    const key_test *test = context;
-    const calve_column *columns[CALVE_MAX_KEYS];
-    calve_keys_columns(columns, &test->pass->keys, &reader->batch);
-    uint32_t *ids = calve_malloc(reader->batch.length * sizeof *ids);
-    CALVE_TRY(calve_allocated(ids, err));
-    calve_status st = calve_keyset_find(ids, test->pass->set, columns, err);
-    for (size_t row = 0; st == CALVE_OK && row < reader->batch.length; row++)
-        if (ids[row] != CALVE_NO_ROW && test->pass->sequences.items[ids[row]] > reader->entry->sequence)
-            calve_bitset_set(&test->file->dead, reader->positions.items[row]);
-    calve_free(ids);
-    return st;
-}
-
-static calve_status test_file(void *context, size_t index, unsigned slot, calve_error *err) {
-    (void)slot;
-    const key_pass *pass = context;
-    const calve_view *view = pass->inquiry->view;
-    key_test test = {pass, pass->scope->items[index]};
-    if (test.file->entry->sequence >= pass->newest) return CALVE_OK;
-    calve_arena arena = {0};
-    calve_read_request request = {test.file->entry, .projection = pass->keys.schema, .positions = true};
-    calve_status st =
-        calve_view_open(&request.datafile, &arena, view, request.entry, view->metadata->schema->type, err);
-    if (st == CALVE_OK) st = calve_read_each(view->env, &request, strike_keys, &test, err);
-    calve_datafile_close(request.datafile);
-    calve_arena_free(&arena);
-    return st;
-}
-
-static calve_status flush_keys(key_pass *pass, calve_error *err) {
-    calve_status st =
-        pass->set ? calve_env_run(pass->inquiry->view->env, NULL, pass->scope->count, test_file, pass, err)
-                  : CALVE_OK;
-    calve_keyset_free(pass->set);
-    pass->set = NULL;
-    CALVE_VEC_FREE(&pass->sequences);
-    return st;
-}
-
-/* The files come oldest first, so the last number stored for a key is the highest. */
-static calve_status gather_keys(void *context, calve_entry_reader *reader, calve_error *err) {
-    key_pass *pass = context;
-    const calve_column *columns[CALVE_MAX_KEYS];
-    calve_keys_columns(columns, &pass->keys, &reader->batch);
-    size_t length = reader->batch.length;
-    if (!pass->set) CALVE_TRY(calve_keyset_new(&pass->set, pass->keys.types, pass->keys.count, err));
-    CALVE_TRY(CALVE_VEC_RESERVE(&pass->ids, length, err));
-    CALVE_TRY(CALVE_VEC_RESERVE(&pass->sequences, length, err));
-    CALVE_TRY(calve_keyset_add(pass->ids.items, pass->set, columns, err));
-    pass->sequences.count = calve_keyset_count(pass->set);
-    pass->newest = reader->entry->sequence;
-    for (size_t row = 0; row < length; row++) pass->sequences.items[pass->ids.items[row]] = pass->newest;
-    size_t held = calve_keyset_size(pass->set) + pass->sequences.capacity * sizeof(int64_t);
-    return held > calve_mem_share() ? flush_keys(pass, err) : CALVE_OK;
+    calve_status st = calve_keys_init(&keys, &q->arena, q->view, deletes[0]->equality_ids,
+                                      deletes[0]->equality_id_count, err);
+    CALVE_TRY(calve_error_wrap(err, st, "delete file %s", deletes[0]->path));
+    return calve_strike_keys(scope, q->view, &keys, deletes, count, err);
 }
 
 static int compare_group(const calve_entry *a, const calve_entry *b) {
@@ -198,32 +130,19 @@ static int compare_group_then_age(const void *left, const void *right) {
 
 static calve_status strike_equalities(inquiry *q, calve_error *err) {
     CALVE_VEC_SORT(&q->equalities, compare_group_then_age);
-    key_pass pass = {q};
-    calve_status st;
-    for (size_t i = 0; i < q->equalities.count; i++) {
-        const calve_entry *delete = q->equalities.items[i];
-        if (i == 0 || compare_group(q->equalities.items[i - 1], delete) != 0) {
-            CALVE_CHECK(flush_keys(&pass, err));
-            pass.scope = in_scope(q, delete);
-            st = calve_keys_init(&pass.keys, &q->arena, q->view, delete->equality_ids,
-                                 delete->equality_id_count, err);
-            CALVE_CHECK(calve_error_wrap(err, st, "delete file %s", delete->path));
-        }
-        CALVE_CHECK(calve_read_deletes(q->view, delete, pass.keys.schema, gather_keys, &pass, err));
+    const calve_entry *const *deletes = q->equalities.items;
+    for (size_t first = 0, end = 0; first < q->equalities.count; first = end) {
+        while (end < q->equalities.count && compare_group(deletes[first], deletes[end]) == 0) end++;
+        CALVE_TRY(strike_group(q, deletes + first, end - first, err));
     }
-    st = flush_keys(&pass, err);
-done:
-    calve_keyset_free(pass.set);
-    CALVE_VEC_FREE(&pass.sequences);
-    CALVE_VEC_FREE(&pass.ids);
-    return st;
+    return CALVE_OK;
 }
 
 calve_status calve_find_live(calve_bitset *live, const calve_view *view, const calve_entry *const *files,
                              size_t count, const calve_entries *deletes, calve_error *err) {
     inquiry q = {view};
     calve_status st;
-    CALVE_CHECK(calve_allocated(q.files = CALVE_ARENA_NEW(&q.arena, subject, count), err));
+    CALVE_CHECK(calve_allocated(q.files = CALVE_ARENA_NEW(&q.arena, calve_subject, count), err));
     for (size_t i = 0; i < count; i++) {
         q.files[i].entry = files[i];
         CALVE_CHECK(add_subject(&q, &q.files[i], err));
@@ -239,7 +158,7 @@ done:
         calve_bitset_invert(&live[i]);
     }
     for (size_t i = 0; i < q.by_partition.entries.count; i++) {
-        subjects *partition = q.by_partition.entries.items[i].value;
+        calve_subjects *partition = q.by_partition.entries.items[i].value;
         if (partition) CALVE_VEC_FREE(partition);
     }
     calve_map_free(&q.by_path);

@@ -11,8 +11,7 @@
  * sequence numbers alone say. */
 bool calve_delete_reaches(const calve_metadata *metadata, const calve_entry *delete, const calve_entry *data);
 
-/* Sets live[i], which is zeroed or initialised, to the rows of files[i] that `deletes` leave. Keys that
- * exceed the memory limit are applied in several passes. */
+/* Sets live[i], which is zeroed or initialised, to the rows of files[i] that `deletes` leave. */
 CALVE_MUST_USE calve_status calve_find_live(calve_bitset *live, const calve_view *view,
                                             const calve_entry *const *files, size_t count,
                                             const calve_entries *deletes, calve_error *err);
