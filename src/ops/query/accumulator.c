@@ -39,12 +39,16 @@ calve_status calve_aggregate_type(const calve_type **out, calve_arena *arena,
     return calve_allocated(*out, err);
 }
 
-static bool is_extreme(const calve_accumulator *a) {
-    return a->aggregate->kind == CALVE_AGGREGATE_MIN || a->aggregate->kind == CALVE_AGGREGATE_MAX;
+static bool is_extreme(const calve_aggregate *aggregate) {
+    return aggregate->kind == CALVE_AGGREGATE_MIN || aggregate->kind == CALVE_AGGREGATE_MAX;
 }
 
 static bool is_exact(const calve_type *type) {
     return type->kind >= CALVE_INT && type->kind <= CALVE_TIMESTAMPTZ_NS && !calve_type_is_floating(type);
+}
+
+bool calve_aggregate_keeps_values(const calve_aggregate *aggregate) {
+    return is_extreme(aggregate) && !is_exact(aggregate->argument->type);
 }
 
 static inline calve_int128 exact_at(const calve_column *values, size_t width, size_t row) {
@@ -60,6 +64,10 @@ static inline void add_exact(cell *c, calve_int128 value) {
 void calve_accumulator_free(calve_accumulator *a) {
     CALVE_VEC_FREE(&a->cells);
     calve_column_free(&a->kept);
+}
+
+size_t calve_accumulator_size(const calve_accumulator *a) {
+    return a->cells.capacity * sizeof(cell) + calve_column_size(&a->kept);
 }
 
 calve_status calve_accumulator_grow(calve_accumulator *a, size_t group_count, calve_error *err) {
@@ -164,33 +172,65 @@ static calve_status offer_values(calve_accumulator *a, const calve_column *value
 
 calve_status calve_accumulator_add(calve_accumulator *a, const calve_column *values, const uint32_t *groups,
                                    size_t count, calve_error *err) {
-    if (is_extreme(a)) return offer_values(a, values, groups, count, err);
+    if (is_extreme(a->aggregate)) return offer_values(a, values, groups, count, err);
     count_values(a->cells.items, values ? calve_column_validity(values) : NULL, groups, count);
     if (a->aggregate->kind != CALVE_AGGREGATE_COUNT)
         (is_exact(values->type) ? sum_exact : sum_real)(a->cells.items, values, groups, count);
     return CALVE_OK;
 }
 
+/* A value that `part` keeps is at `row` of `kept`. */
+static calve_status merge_cell(calve_accumulator *a, cell *whole, const cell *part, const calve_column *kept,
+                               size_t row, calve_error *err) {
+    bool exact = !a->aggregate->argument || is_exact(a->aggregate->argument->type);
+    if (!part->count) return CALVE_OK;
+    if (is_extreme(a->aggregate)) {
+        if (!exact) return offer_row(a, whole, kept, row, err);
+        offer_exact(whole, part->exact, a->aggregate->kind == CALVE_AGGREGATE_MIN);
+        return CALVE_OK;
+    }
+    whole->count += part->count;
+    whole->wraps += part->wraps;
+    if (exact)
+        add_exact(whole, part->exact);
+    else
+        whole->real += part->real;
+    return CALVE_OK;
+}
+
 calve_status calve_accumulator_merge(calve_accumulator *a, const calve_accumulator *from, size_t first,
                                      const uint32_t *groups, size_t count, calve_error *err) {
-    bool exact = !a->aggregate->argument || is_exact(a->aggregate->argument->type);
     for (size_t i = 0; i < count; i++) {
         const cell *part = &from->cells.items[first + i];
-        cell *whole = &a->cells.items[groups ? groups[i] : 0];
-        if (!part->count) continue;
-        if (is_extreme(a) && exact) {
-            offer_exact(whole, part->exact, a->aggregate->kind == CALVE_AGGREGATE_MIN);
-        } else if (is_extreme(a)) {
-            CALVE_TRY(offer_row(a, whole, &from->kept, part->row, err));
-        } else {
-            whole->count += part->count;
-            whole->wraps += part->wraps;
-            if (exact)
-                add_exact(whole, part->exact);
-            else
-                whole->real += part->real;
-        }
+        CALVE_TRY(merge_cell(a, &a->cells.items[groups ? groups[i] : 0], part, &from->kept, part->row, err));
     }
+    return CALVE_OK;
+}
+
+void calve_saved_states_free(calve_saved_states *saved) {
+    calve_column_free(&saved->cells);
+    calve_column_free(&saved->kept);
+}
+
+calve_status calve_accumulator_save(calve_saved_states *saved, const calve_accumulator *a, size_t first,
+                                    size_t count, calve_error *err) {
+    static const calve_type CELL = {CALVE_FIXED, .length = sizeof(cell)};
+    const cell *cells = a->cells.items + first;
+    CALVE_TRY(calve_column_init(&saved->cells, &CELL, err));
+    CALVE_TRY(calve_buf_append(&saved->cells.values, cells, count * sizeof(cell), err));
+    CALVE_TRY(calve_column_extend(&saved->cells, NULL, count, err));
+    if (!calve_aggregate_keeps_values(a->aggregate)) return CALVE_OK;
+    CALVE_TRY(calve_column_init(&saved->kept, a->aggregate->argument->type, err));
+    for (const cell *c = cells; c < cells + count; c++)
+        CALVE_TRY(c->count ? calve_column_append_range(&saved->kept, &a->kept, c->row, 1, err)
+                           : calve_column_append_nulls(&saved->kept, 1, err));
+    return CALVE_OK;
+}
+
+calve_status calve_accumulator_restore(calve_accumulator *a, const calve_column *cells,
+                                       const calve_column *kept, const uint32_t *groups, calve_error *err) {
+    for (size_t i = 0; i < cells->length; i++)
+        CALVE_TRY(merge_cell(a, &a->cells.items[groups[i]], &CALVE_VALUES(cells, cell)[i], kept, i, err));
     return CALVE_OK;
 }
 
@@ -225,7 +265,7 @@ calve_status calve_accumulator_results(calve_column *out, const calve_accumulato
         calve_value value = {0};
         if (a->aggregate->kind == CALVE_AGGREGATE_COUNT) {
             value = calve_value_integer(c->count);
-        } else if (c->count && is_extreme(a) && !is_exact(out->type)) {
+        } else if (c->count && calve_aggregate_keeps_values(a->aggregate)) {
             CALVE_TRY(calve_column_append_range(out, &a->kept, c->row, 1, err));
             continue;
         } else if (c->count && !result_of(&value, a->aggregate, out->type, c)) {

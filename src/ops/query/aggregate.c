@@ -1,244 +1,180 @@
 /* aggregate.c: hash aggregation. Each slot groups the batches that it reads, and the slots merge at the end.
  *
- * A DISTINCT aggregate only collects the distinct (keys, value) pairs, which are accumulated once merged. */
-#include "column/compare.h"
-#include "column/keyset.h"
-#include "ops/query/accumulator.h"
-
-/* An expression's values, with -0.0 turned to 0.0 where they are to be hashed. */
-typedef struct {
-    calve_evaluator *evaluator;
-    calve_column copy;
-} operand;
+ * Past the memory limit, a slot sends what it has to shuffles and starts afresh. The pairs of each DISTINCT
+ * aggregate then meet part by part and become groups, and last the groups meet and become results. */
+#include "ops/query/partial.h"
+#include "storage/spill.h"
 
 typedef struct {
-    operand argument;
-    calve_accumulator accumulator;
-    calve_keyset *pairs;
-} measure;
-
-typedef struct {
-    bool is_ready;
-    operand *keys;
-    measure *measures;
-    const calve_column **columns; /* the keys, then a DISTINCT argument */
-    calve_keyset *groups;         /* NULL without keys */
-    calve_buf group_ids, pair_ids;
-} partial;
+    calve_partial *partial; /* NULL until it is used */
+    size_t size;            /* its part of `held` */
+} slot_state;
 
 typedef struct {
     calve_rows base;
     calve_rows *input;
     const calve_env *env;
     calve_grouping plan;
-    partial *slots;
+    slot_state *slots;
     unsigned slot_count;
-    bool is_merged;
-    size_t given;
+
+    atomic_size_t held;
+    atomic_bool has_spilled;
+    calve_shuffle *groups; /* NULL without keys */
+    calve_shuffle **pairs; /* for each aggregate, NULL unless it is DISTINCT */
+    size_t settling;       /* the aggregate whose pairs are meeting */
+    calve_spill *results;  /* or NULL if they are in the first slot */
+
+    bool is_finished;
+    uint64_t given; /* groups, or bytes of `results` */
     calve_column batch;
 } aggregate_rows;
 
-static void operand_free(operand *o) {
-    calve_evaluator_free(o->evaluator);
-    calve_column_free(&o->copy);
-}
-
-static void partial_free(partial *p, const calve_grouping *plan) {
-    for (size_t i = 0; p->keys && i < plan->key_count; i++) operand_free(&p->keys[i]);
-    for (size_t i = 0; p->measures && i < plan->aggregate_count; i++) {
-        operand_free(&p->measures[i].argument);
-        calve_accumulator_free(&p->measures[i].accumulator);
-        calve_keyset_free(p->measures[i].pairs);
-    }
-    calve_free(p->keys);
-    calve_free(p->measures);
-    calve_free((void *)p->columns);
-    calve_keyset_free(p->groups);
-    calve_buf_free(&p->group_ids);
-    calve_buf_free(&p->pair_ids);
-    *p = (partial){0};
-}
-
-static calve_status operand_init(operand *o, const calve_expr *expr, calve_error *err) {
-    CALVE_TRY(calve_evaluator_new(&o->evaluator, expr, err));
-    return calve_column_init(&o->copy, expr->type, err);
-}
-
-/* `types` has room for the keys and one more. */
-static calve_status partial_init(partial *p, const calve_grouping *plan, const calve_type **types,
-                                 calve_error *err) {
-    CALVE_TRY(calve_allocated(p->keys = CALVE_NEW(operand, plan->key_count), err));
-    CALVE_TRY(calve_allocated(p->measures = CALVE_NEW(measure, plan->aggregate_count), err));
-    CALVE_TRY(calve_allocated(p->columns = CALVE_NEW(const calve_column *, plan->key_count + 1), err));
-    for (size_t i = 0; i < plan->key_count; i++) {
-        types[i] = plan->keys[i]->type;
-        CALVE_TRY(operand_init(&p->keys[i], plan->keys[i], err));
-    }
-    if (plan->key_count) CALVE_TRY(calve_keyset_new(&p->groups, types, plan->key_count, err));
-    for (size_t i = 0; i < plan->aggregate_count; i++) {
-        const calve_aggregate *aggregate = &plan->aggregates[i];
-        measure *m = &p->measures[i];
-        m->accumulator.aggregate = aggregate;
-        CALVE_TRY(calve_accumulator_grow(&m->accumulator, 1, err));
-        if (!aggregate->argument) continue;
-        CALVE_TRY(operand_init(&m->argument, aggregate->argument, err));
-        types[plan->key_count] = aggregate->argument->type;
-        if (aggregate->distinct) CALVE_TRY(calve_keyset_new(&m->pairs, types, plan->key_count + 1, err));
-    }
+static calve_status partial_of(calve_partial **out, aggregate_rows *self, unsigned slot, calve_error *err) {
+    assert(slot < self->slot_count);
+    calve_partial **own = &self->slots[slot].partial;
+    if (!*own) CALVE_TRY(calve_partial_new(own, self->env, &self->plan, err));
+    *out = *own;
     return CALVE_OK;
 }
 
-static calve_status make_ready(partial *p, const calve_grouping *plan, calve_error *err) {
-    if (p->is_ready) return CALVE_OK;
-    const calve_type **types = CALVE_NEW(const calve_type *, plan->key_count + 1);
-    calve_status st = types ? partial_init(p, plan, types, err) : calve_error_nomem(err);
-    calve_free((void *)types);
-    p->is_ready = st == CALVE_OK;
-    if (!p->is_ready) partial_free(p, plan);
-    return st;
+static calve_status spill_partial(const aggregate_rows *self, calve_partial *p, calve_error *err) {
+    for (size_t i = 0; i < self->plan.aggregate_count; i++)
+        if (self->pairs[i]) CALVE_TRY(calve_partial_send_pairs(p, i, self->pairs[i], err));
+    return self->groups ? calve_partial_send_groups(p, self->groups, err) : CALVE_OK;
 }
 
-static size_t group_count(const partial *p) {
-    return p->groups ? calve_keyset_count(p->groups) : 1;
+static calve_status spill_slot(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    const aggregate_rows *self = context;
+    return self->slots[index].partial ? spill_partial(self, self->slots[index].partial, err) : CALVE_OK;
 }
 
-static calve_status evaluate_key(const calve_column **out, operand *o, const calve_column *batch,
-                                 calve_error *err) {
-    CALVE_TRY(calve_evaluate(out, o->evaluator, batch, NULL, err));
-    if (!calve_type_is_floating(o->copy.type) && !calve_type_is_nested(o->copy.type)) return CALVE_OK;
-    calve_column_clear(&o->copy);
-    CALVE_TRY(calve_column_append_range(&o->copy, *out, 0, batch->length, err));
-    calve_column_unify_zeros(&o->copy);
-    *out = &o->copy;
+/* Gives what all the slots hold. */
+static size_t weigh(aggregate_rows *self, slot_state *slot) {
+    size_t size = calve_partial_size(slot->partial), change = size - slot->size; /* it may wrap, and back */
+    slot->size = size;
+    return atomic_fetch_add(&self->held, change) + change;
+}
+
+/* Half a share, as a table that grows needs its old size and twice that. An input that has one thread may use
+ * it all. */
+static calve_status stay_within_limit(aggregate_rows *self, unsigned index, calve_error *err) {
+    slot_state *slot = &self->slots[index];
+    size_t budget = calve_mem_share() / 2;
+    if (weigh(self, slot) <= budget || slot->size < budget / self->slot_count) return CALVE_OK;
+    self->has_spilled = true;
+    CALVE_TRY(spill_partial(self, slot->partial, err));
+    weigh(self, slot);
     return CALVE_OK;
-}
-
-/* The group of each row of `p->columns`, or NULL when there are no keys. */
-static calve_status find_groups(const uint32_t **out, partial *p, const calve_grouping *plan, size_t count,
-                                calve_error *err) {
-    *out = NULL;
-    if (!p->groups) return CALVE_OK;
-    CALVE_TRY(calve_buf_resize(&p->group_ids, count * sizeof(uint32_t), err));
-    uint32_t *ids = (uint32_t *)(void *)p->group_ids.data;
-    CALVE_TRY(calve_keyset_add(ids, p->groups, p->columns, err));
-    for (size_t i = 0; i < plan->aggregate_count; i++)
-        CALVE_TRY(calve_accumulator_grow(&p->measures[i].accumulator, group_count(p), err));
-    *out = ids;
-    return CALVE_OK;
-}
-
-static calve_status add_pairs(partial *p, measure *m, size_t count, calve_error *err) {
-    CALVE_TRY(calve_buf_resize(&p->pair_ids, count * sizeof(uint32_t), err));
-    return calve_keyset_add((uint32_t *)(void *)p->pair_ids.data, m->pairs, p->columns, err);
 }
 
 static calve_status consume(void *context, calve_column *batch, unsigned slot, calve_error *err) {
+    calve_partial *p;
+    CALVE_TRY(partial_of(&p, context, slot, err));
+    CALVE_TRY(calve_partial_add(p, batch, err));
+    return stay_within_limit(context, slot, err);
+}
+
+static calve_status settle_pairs(void *context, calve_part *part, unsigned slot, calve_error *err) {
     aggregate_rows *self = context;
-    const calve_grouping *plan = &self->plan;
-    assert(slot < self->slot_count);
-    partial *p = &self->slots[slot];
-    CALVE_TRY(make_ready(p, plan, err));
-    for (size_t i = 0; i < plan->key_count; i++)
-        CALVE_TRY(evaluate_key(&p->columns[i], &p->keys[i], batch, err));
-    const uint32_t *groups;
-    CALVE_TRY(find_groups(&groups, p, plan, batch->length, err));
-    for (measure *m = p->measures; m < p->measures + plan->aggregate_count; m++) {
-        if (m->pairs) {
-            CALVE_TRY(evaluate_key(&p->columns[plan->key_count], &m->argument, batch, err));
-            CALVE_TRY(add_pairs(p, m, batch->length, err));
-            continue;
-        }
-        const calve_column *values = NULL;
-        if (m->argument.evaluator)
-            CALVE_TRY(calve_evaluate(&values, m->argument.evaluator, batch, NULL, err));
-        CALVE_TRY(calve_accumulator_add(&m->accumulator, values, groups, batch->length, err));
+    calve_partial *p;
+    CALVE_TRY(partial_of(&p, self, slot, err));
+    for (;;) {
+        const calve_column *batch;
+        CALVE_TRY(calve_part_next(&batch, part, CALVE_HELD, err));
+        if (!batch) break;
+        CALVE_TRY(calve_partial_take_pairs(p, self->settling, batch, err));
     }
-    return CALVE_OK;
+    CALVE_TRY(calve_partial_settle(p, err));
+    return stay_within_limit(self, slot, err);
 }
 
-/* Points `p->columns` at some of the entries of `set`, which holds pairs of `m`, or groups if that is NULL.
- */
-static calve_status load_keys(aggregate_rows *self, partial *p, measure *m, const calve_keyset *set,
-                              size_t first, size_t count, calve_error *err) {
-    CALVE_TRY(calve_env_check(self->env, err));
-    for (size_t i = 0; i < self->plan.key_count + (m != NULL); i++) {
-        calve_column *column = i < self->plan.key_count ? &p->keys[i].copy : &m->argument.copy;
-        calve_column_clear(column);
-        CALVE_TRY(calve_keyset_append_keys(column, set, i, first, count, err));
-        p->columns[i] = column;
+static calve_status finish_groups(void *context, calve_part *part, unsigned slot, calve_error *err) {
+    (void)slot;
+    const aggregate_rows *self = context;
+    calve_partial *p = NULL;
+    const calve_column *batch;
+    calve_column results = {0};
+    calve_status st;
+    CALVE_CHECK(calve_partial_new(&p, self->env, &self->plan, err));
+    CALVE_CHECK(calve_column_init(&results, self->base.schema, err));
+    while ((st = calve_part_next(&batch, part, CALVE_HELD, err)) == CALVE_OK && batch)
+        CALVE_CHECK(calve_partial_take_groups(p, batch, err));
+    for (size_t first = 0; st == CALVE_OK; first += results.length) {
+        CALVE_CHECK(calve_partial_results(&results, p, first, err));
+        if (!results.length) break;
+        st = calve_spill_write(NULL, self->results, &results, err);
     }
-    return CALVE_OK;
+done:
+    calve_column_free(&results);
+    calve_partial_free(p);
+    return st;
 }
 
-static size_t next_count(size_t first, size_t total) {
-    return CALVE_MIN(total - first, (size_t)CALVE_BATCH_ROWS);
+static calve_status merge_slots(aggregate_rows *self, calve_error *err) {
+    calve_partial *whole;
+    CALVE_TRY(partial_of(&whole, self, 0, err));
+    for (slot_state *slot = self->slots + 1; slot < self->slots + self->slot_count; slot++) {
+        if (slot->partial) CALVE_TRY(calve_partial_merge(whole, slot->partial, err));
+        calve_partial_free(slot->partial);
+        slot->partial = NULL;
+    }
+    return calve_partial_settle(whole, err);
 }
 
-static calve_status merge_slot(aggregate_rows *self, partial *into, const partial *from, calve_error *err) {
-    for (size_t first = 0, count; (count = next_count(first, group_count(from))); first += count) {
-        const uint32_t *groups;
-        CALVE_TRY(load_keys(self, into, NULL, from->groups, first, count, err));
-        CALVE_TRY(find_groups(&groups, into, &self->plan, count, err));
-        for (size_t i = 0; i < self->plan.aggregate_count; i++)
-            CALVE_TRY(calve_accumulator_merge(&into->measures[i].accumulator, &from->measures[i].accumulator,
-                                              first, groups, count, err));
-    }
+static calve_status finish_on_disk(aggregate_rows *self, calve_error *err) {
+    CALVE_TRY(calve_env_run(self->env, NULL, self->slot_count, spill_slot, self, err));
     for (size_t i = 0; i < self->plan.aggregate_count; i++) {
-        const calve_keyset *pairs = from->measures[i].pairs;
-        if (!pairs) continue;
-        for (size_t first = 0, count; (count = next_count(first, calve_keyset_count(pairs)));
-             first += count) {
-            CALVE_TRY(load_keys(self, into, &into->measures[i], pairs, first, count, err));
-            CALVE_TRY(add_pairs(into, &into->measures[i], count, err));
-        }
+        self->settling = i;
+        if (self->pairs[i]) CALVE_TRY(calve_shuffle_run(self->pairs[i], NULL, settle_pairs, self, err));
+        calve_shuffle_free(self->pairs[i]);
+        self->pairs[i] = NULL;
     }
-    return CALVE_OK;
-}
-
-static calve_status accumulate_pairs(aggregate_rows *self, partial *p, measure *m, calve_error *err) {
-    for (size_t first = 0, count; (count = next_count(first, calve_keyset_count(m->pairs))); first += count) {
-        const uint32_t *groups;
-        CALVE_TRY(load_keys(self, p, m, m->pairs, first, count, err));
-        CALVE_TRY(find_groups(&groups, p, &self->plan, count, err));
-        CALVE_TRY(calve_accumulator_add(&m->accumulator, &m->argument.copy, groups, count, err));
-    }
+    if (!self->groups) return merge_slots(self, err);
+    CALVE_TRY(calve_env_run(self->env, NULL, self->slot_count, spill_slot, self, err));
+    CALVE_TRY(calve_spill_open(&self->results, self->env, err));
+    CALVE_TRY(calve_shuffle_run(self->groups, NULL, finish_groups, self, err));
+    calve_shuffle_free(self->groups);
+    self->groups = NULL;
     return CALVE_OK;
 }
 
 static calve_status aggregate_input(aggregate_rows *self, calve_error *err) {
-    partial *whole = &self->slots[0];
-    CALVE_TRY(make_ready(whole, &self->plan, err));
+    const calve_grouping *plan = &self->plan;
+    CALVE_TRY(calve_allocated(self->pairs = CALVE_NEW(calve_shuffle *, plan->aggregate_count), err));
+    if (plan->key_count) CALVE_TRY(calve_shuffle_new(&self->groups, self->env, plan->key_count, err));
+    for (size_t i = 0; i < plan->aggregate_count; i++)
+        if (plan->aggregates[i].distinct)
+            CALVE_TRY(calve_shuffle_new(&self->pairs[i], self->env, plan->key_count + 1, err));
     CALVE_TRY(calve_rows_each(self->input, consume, self, err));
-    for (unsigned i = 1; i < self->slot_count; i++) {
-        if (self->slots[i].is_ready) CALVE_TRY(merge_slot(self, whole, &self->slots[i], err));
-        partial_free(&self->slots[i], &self->plan);
-    }
-    for (size_t i = 0; i < self->plan.aggregate_count; i++)
-        if (whole->measures[i].pairs) CALVE_TRY(accumulate_pairs(self, whole, &whole->measures[i], err));
-    self->is_merged = true;
-    return calve_column_init(&self->batch, self->base.schema, err);
+    CALVE_TRY(self->has_spilled ? finish_on_disk(self, err) : merge_slots(self, err));
+    CALVE_TRY(calve_column_init(&self->batch, self->base.schema, err));
+    self->is_finished = true;
+    return CALVE_OK;
 }
 
 static calve_status aggregate_next(calve_column **batch, calve_rows *rows, calve_error *err) {
     aggregate_rows *self = (aggregate_rows *)rows;
-    if (!self->is_merged) CALVE_TRY(aggregate_input(self, err));
-    const partial *whole = &self->slots[0];
-    size_t first = self->given, count = next_count(first, group_count(whole));
-    if (!count) return CALVE_OK;
-    calve_column_clear(&self->batch);
-    calve_column *column = self->batch.children;
-    for (size_t i = 0; i < self->plan.key_count; i++)
-        CALVE_TRY(calve_keyset_append_keys(column++, whole->groups, i, first, count, err));
-    for (size_t i = 0; i < self->plan.aggregate_count; i++)
-        CALVE_TRY(calve_accumulator_results(column++, &whole->measures[i].accumulator, first, count, err));
-    self->given += count;
-    *batch = &self->batch;
-    return calve_column_extend(&self->batch, NULL, count, err);
+    if (!self->is_finished) CALVE_TRY(aggregate_input(self, err));
+    if (self->results) {
+        if (self->given == calve_spill_size(self->results)) return CALVE_OK;
+        CALVE_TRY(calve_spill_read(&self->batch, self->results, &self->given, err));
+    } else {
+        CALVE_TRY(calve_partial_results(&self->batch, self->slots[0].partial, (size_t)self->given, err));
+        self->given += self->batch.length;
+    }
+    *batch = self->batch.length ? &self->batch : NULL;
+    return CALVE_OK;
 }
 
 static void aggregate_free(calve_rows *rows) {
     aggregate_rows *self = (aggregate_rows *)rows;
-    for (unsigned i = 0; i < self->slot_count; i++) partial_free(&self->slots[i], &self->plan);
+    for (unsigned i = 0; i < self->slot_count; i++) calve_partial_free(self->slots[i].partial);
+    for (size_t i = 0; self->pairs && i < self->plan.aggregate_count; i++) calve_shuffle_free(self->pairs[i]);
+    calve_free((void *)self->pairs);
+    calve_shuffle_free(self->groups);
+    calve_spill_close(self->results);
     calve_column_free(&self->batch);
     calve_rows_free(self->input);
     calve_free(self->slots);
@@ -250,7 +186,7 @@ calve_status calve_query_aggregate(calve_rows **rows, const calve_env *env, cons
     static const calve_rows_ops ops = {.next = aggregate_next, .free = aggregate_free};
     unsigned slot_count = calve_pool_slots(env->pool);
     aggregate_rows *self = CALVE_NEW(aggregate_rows, 1);
-    partial *slots = CALVE_NEW(partial, slot_count);
+    slot_state *slots = CALVE_NEW(slot_state, slot_count);
     if (!self || !slots) {
         calve_free(self);
         calve_free(slots);
