@@ -50,14 +50,8 @@ static void announce(calve_datafile *datafile, const calve_plan *plan, const cal
     calve_arena_free(&arena);
 }
 
-void calve_foresee(const calve_open_file *file, const calve_expr *condition, const calve_type *projection) {
-    const calve_plan *plan = file->plan;
-    if (calve_path_local(file->entry->path) || (!condition && (!projection || !projection->field_count)))
-        return;
-    size_t index = (size_t)(file->planned - plan->files), slots = calve_pool_slots(plan->view.env->pool);
-    /* So many files start at once. The first then opens the window, and each later one moves it on. */
-    if (index < slots) announce(file->datafile, plan, file->entry, condition, projection);
-    size_t first = index ? index + WINDOW : slots, count = index ? index >= slots : WINDOW;
+static void announce_files(const calve_plan *plan, size_t first, size_t count, const calve_expr *condition,
+                           const calve_type *projection) {
     for (size_t i = first; i < CALVE_MIN(first + count, plan->file_count); i++) {
         const calve_entry *entry = plan->files[i].entry;
         calve_arena arena = {0};
@@ -70,6 +64,30 @@ void calve_foresee(const calve_open_file *file, const calve_expr *condition, con
         calve_arena_free(&arena);
         if (st != CALVE_OK) return;
     }
+}
+
+static bool is_worthwhile(const calve_open_file *file, const calve_expr *condition,
+                          const calve_type *projection) {
+    return !calve_path_local(file->entry->path) && (condition || (projection && projection->field_count));
+}
+
+void calve_foresee(const calve_open_file *file, const calve_expr *condition, const calve_type *projection) {
+    if (!is_worthwhile(file, condition, projection)) return;
+    const calve_plan *plan = file->plan;
+    size_t index = (size_t)(file->planned - plan->files), slots = calve_pool_slots(plan->view.env->pool);
+    /* So many files start at once. The first then opens the window, and each later one moves it on. */
+    if (index < slots) announce(file->datafile, plan, file->entry, condition, projection);
+    if (index == 0) announce_files(plan, slots, WINDOW, condition, projection);
+    if (index >= slots) announce_files(plan, index + WINDOW, 1, condition, projection);
+}
+
+void calve_foresee_gradually(const calve_open_file *file, const calve_expr *condition,
+                             const calve_type *projection) {
+    const calve_plan *plan = file->plan;
+    size_t index = (size_t)(file->planned - plan->files);
+    if (index == 0 || !is_worthwhile(file, condition, projection)) return;
+    if (index == 1) announce(file->datafile, plan, file->entry, condition, projection);
+    announce_files(plan, index + CALVE_MIN(index, WINDOW), index < WINDOW ? 2 : 1, condition, projection);
 }
 
 void calve_foresee_verifier(const calve_open_file *file, const calve_expr *condition) {

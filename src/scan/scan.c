@@ -43,8 +43,10 @@ static calve_status open_cursor(cursor *c, const scan *s, size_t index, unsigned
                                 calve_pool *pool, calve_error *err) {
     CALVE_TRY(calve_plan_open(&c->file, s->plan, index, err));
     if (!pool) c->file.pieces = 1;
-    /* A consumer that wants the rows in order may want only a few. */
-    if (!piece && (s->consume || index)) calve_foresee(&c->file, s->request.condition, s->base.schema);
+    if (!s->consume)
+        calve_foresee_gradually(&c->file, s->request.condition, s->base.schema);
+    else if (piece == 0)
+        calve_foresee(&c->file, s->request.condition, s->base.schema);
     calve_range range = calve_piece(c->file.datafile->row_count, piece, pieces);
     CALVE_TRY(calve_bitset_init(&c->rows, c->file.datafile->row_count, false, err));
     calve_bitset_fill(&c->rows, range.offset, range.size, true);

@@ -162,8 +162,8 @@ def wide(on_s3, minio):
     """Three files in which the columns `a` and `b` lie well apart, and before the last 256 KB."""
     lake = on_s3(minio.settings())
     noise = random.Random(1)
-    rows = {"part": [n % 3 for n in range(120_000)], "a": range(120_000)}
-    rows |= {name: [noise.getrandbits(40) for _ in range(120_000)] for name in ("w", "x", "b", "y", "z")}
+    rows = {"part": [n % 3 for n in range(210_000)], "a": range(210_000)}
+    rows |= {name: [noise.getrandbits(40) for _ in range(210_000)] for name in ("w", "x", "b", "y", "z")}
     pq.write_table(pa.table(rows), lake.cwd / "wide.parquet")
     lake.sql("CREATE TABLE db.t PARTITIONED BY (part) AS SELECT * FROM './wide.parquet'")
     return rows
@@ -178,6 +178,19 @@ def test_a_filtered_sum_takes_one_round_trip_for_all_footers_and_one_for_all_col
         "SELECT sum(b) FROM db.t WHERE a % 2 = 0", "--threads", 1
     )
     assert (total, len(proxy.requests)) == ([sum(wide["b"][::2])], 12)
+
+
+def test_a_scan_in_order_looks_ahead_only_once_it_is_past_its_first_file(on_s3, minio, serve, wide):
+    def ranges(proxy):
+        return [r.path for r in proxy.requests if r.method == "GET" and "=-" not in r.headers["range"]]
+
+    proxy = serve(minio.address)
+    assert len(on_s3(minio.settings(proxy.address)).column("SELECT b FROM db.t LIMIT 1", "--threads", 1)) == 1
+    assert len(set(ranges(proxy))) == 1
+    proxy = in_waves(minio, serve, [1, 1, 1, 3, 1, 2])
+    assert sum(on_s3(minio.settings(proxy.address)).column("SELECT b FROM db.t", "--threads", 1)) == sum(
+        wide["b"]
+    )
 
 
 def test_a_small_change_writes_its_manifests_and_reads_its_delete_file_at_once(on_s3, minio, serve):
