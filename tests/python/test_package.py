@@ -301,3 +301,24 @@ def test_a_handler_of_the_users_own_decides_what_ctrl_c_does(db, press_ctrl_c):
     rows = pa.RecordBatchReader.from_batches(pa.schema({"n": pa.int64()}), batches())
     assert pa.table(db.sql("SELECT sum(n) AS n FROM rows", sources={"rows": rows}))["n"].to_pylist() == [3]
     assert heard == [True]
+
+
+@pytest.mark.skipif(not (places.PEERS / "pandas").is_dir(), reason="run scripts/peers.sh cluster")
+def test_rows_come_from_and_go_to_pandas(pyiceberg):
+    program = """if True:
+        import calve, pandas as pd, pyarrow as pa
+        frame = pd.DataFrame({"id": range(3000), "x": 0.5, "at": pd.Timestamp("2025-03-14 10:30:00.000001")})
+        frame["at"] = frame["at"].astype("datetime64[ns]")
+        frame["kind"] = pd.Categorical(["a", None, "b"] * 1000)
+        db = calve.connect("warehouse")
+        db.table("db.t").import_(frame)
+        db.table("db.t").delete_keys(frame[frame.id > 1], key="id")
+        db.table("db.t").convert_deletes()
+        print(db.table("db.t").scan(columns=["id", "kind"]).to_arrow().to_pandas().values.tolist())
+        ids = pa.table(db.sql("SELECT id FROM frame", sources={"frame": frame}))["id"]
+        print(ids.chunk(0).buffers()[1].address == frame["id"].values.ctypes.data)"""
+    path = f"{places.ROOT / 'python'}:{places.PEERS / 'pandas'}"
+    printed = subprocess.check_output([sys.executable, "-c", program], env={"PYTHONPATH": path}, text=True)
+    assert printed == "[[0, 'a'], [1, None]]\nTrue\n"
+    at = "2025-03-14T10:30:00.000001"
+    assert pyiceberg.rows("db.t")[0] == {"id": 0, "x": 0.5, "at": at, "kind": "a"}
