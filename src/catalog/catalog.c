@@ -111,7 +111,12 @@ calve_status calve_catalog_load(calve_metadata **out, calve_io **io, calve_catal
     if (io) *io = NULL;
     CALVE_TRY(check_table(catalog, name, err));
     CALVE_TRY(begin(catalog, catalog->ops->load, "load a table", err));
-    return all_or_nothing(out, io, catalog->ops->load(out, io, catalog, name, err));
+    calve_status st = all_or_nothing(out, io, catalog->ops->load(out, io, catalog, name, err));
+    size_t size = strlen(catalog->name); /* Spark's users start a table's name with its catalog's */
+    if (st == CALVE_NOT_FOUND && strncmp(name, catalog->name, size) == 0 && name[size] == '.' &&
+        strchr(name + size + 1, '.'))
+        calve_error_append(err, "; without the catalog's name, it is %s", name + size + 1);
+    return st;
 }
 
 calve_status calve_catalog_stage(calve_metadata **out, calve_io **io, calve_catalog *catalog,

@@ -83,6 +83,20 @@ static calve_status flatten(config_reader *r, const yaml_node_t *node, const cha
     return CALVE_OK;
 }
 
+static calve_status list_catalogs(config_reader *r, const yaml_node_t *catalogs, calve_error *err) {
+    if (!catalogs || catalogs->type != YAML_MAPPING_NODE) return CALVE_OK;
+    for (yaml_node_pair_t *pair = catalogs->data.mapping.pairs.start; pair < catalogs->data.mapping.pairs.top;
+         pair++) {
+        const char *name = text_of(yaml_document_get_node(&r->document, pair->key)),
+                   *before = r->config->listed;
+        if (name)
+            CALVE_TRY(calve_allocated(r->config->listed = calve_arena_printf(
+                                          r->arena, "%s%s%s", before ? before : "", before ? ", " : "", name),
+                                      err));
+    }
+    return CALVE_OK;
+}
+
 static calve_status read_document(config_reader *r, calve_error *err) {
     yaml_node_t *root = yaml_document_get_root_node(&r->document), *chosen, *catalogs, *catalog;
     CALVE_TRY(member(&chosen, r, root, "default-catalog", err));
@@ -92,7 +106,7 @@ static calve_status read_document(config_reader *r, calve_error *err) {
             r->config->name = calve_arena_strdup(r->arena, chosen ? text_of(chosen) : "default"), err));
     CALVE_TRY(member(&catalogs, r, root, "catalog", err));
     CALVE_TRY(member(&catalog, r, catalogs, r->config->name, err));
-    return catalog ? flatten(r, catalog, NULL, 0, err) : CALVE_OK;
+    return catalog ? flatten(r, catalog, NULL, 0, err) : list_catalogs(r, catalogs, err);
 }
 
 static calve_status read_file(config_reader *r, FILE *file, calve_error *err) {

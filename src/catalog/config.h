@@ -9,6 +9,7 @@ typedef struct calve_catalog_config {
     calve_props
         settings;     /* none if it is not configured. Keys are in lower case, nested ones joined with dots */
     const char *file; /* the one that was read, or NULL */
+    const char *listed; /* the file's catalogs, if it has some but not this one */
 } calve_catalog_config;
 
 /* The first .pyiceberg.yaml found, under the PYICEBERG_* variables. A NULL `name` means the default catalog.

@@ -1,4 +1,6 @@
 /* open.c: decides which catalog the user means, and which back end serves it. */
+#include <unistd.h>
+
 #include "catalog/backend.h"
 #include "catalog/config.h"
 #include "catalog/database.h"
@@ -87,7 +89,7 @@ static calve_status open_embedded(calve_catalog **out, calve_arena *arena, const
     if (!calve_path_local(warehouse))
         return calve_error_set(err, CALVE_USAGE,
                                "the warehouse %s is not a local folder, so it cannot hold catalog.db: "
-                               "configure a catalog for it",
+                               "configure a catalog for it in .pyiceberg.yaml",
                                warehouse);
     const char *folder, *path;
     CALVE_TRY(calve_path_absolute(&folder, arena, calve_path_local(warehouse), err));
@@ -112,13 +114,18 @@ static calve_status choose(calve_catalog **out, calve_arena *arena, const calve_
     calve_catalog_config config;
     CALVE_TRY(calve_catalog_config_read(&config, arena, name, err));
     if (strcmp(config.name, "default") == 0 && !locates_a_catalog(&config.settings)) {
+        if (!folder && config.listed && !config.settings.count && access("warehouse/catalog.db", F_OK) != 0)
+            calve_env_warn(env,
+                           "using ./warehouse, since %s has no default catalog; --catalog chooses among %s",
+                           config.file, config.listed);
         if (!folder) folder = calve_props_get(&config.settings, "warehouse", "warehouse");
         return open_embedded(out, arena, env, &config.settings, folder, err);
     }
     if (!config.settings.count)
         return calve_error_set(err, CALVE_USAGE,
-                               "catalog %s is not configured, in %s or by PYICEBERG_CATALOG__* variables",
-                               config.name, config.file ? config.file : "a .pyiceberg.yaml");
+                               "catalog %s is not configured, in %s or by PYICEBERG_CATALOG__* variables%s%s",
+                               config.name, config.file ? config.file : "a .pyiceberg.yaml",
+                               config.listed ? "; the file has " : "", config.listed ? config.listed : "");
     if (warehouse) CALVE_TRY(calve_props_set(&config.settings, arena, "warehouse", warehouse, err));
     return calve_catalog_connect(out, env, config.name, &config.settings, err);
 }

@@ -148,12 +148,35 @@ calve_status calve_keyed_edit_begin(calve_keyed_edit *keyed, calve_job *job, con
     return calve_table_writer_open(&keyed->deletes, txn, keyed->edit.change, &options, err);
 }
 
+static bool is_padded(calve_bytes text) {
+    static const uint8_t no_break[] = {0xC2, 0xA0};
+    if (!text.size) return false;
+    const uint8_t *end = text.data + text.size;
+    return text.data[0] <= ' ' || end[-1] <= ' ' ||
+           (text.size > 1 && (memcmp(text.data, no_break, 2) == 0 || memcmp(end - 2, no_break, 2) == 0));
+}
+
+/* No row is read, so nothing else would show that a key with a stray space matches none. */
+static void warn_of_padding(calve_keyed_edit *keyed, const calve_column *keys) {
+    for (size_t k = 0; k < keys->child_count; k++) {
+        const calve_column *column = &keys->children[k];
+        for (size_t i = 0;
+             column->type->kind == CALVE_STRING && !keyed->warned_of_padding && i < keys->length; i++)
+            if ((keyed->warned_of_padding = is_padded(calve_column_bytes(column, i))))
+                calve_env_warn(keyed->edit.change->view.env,
+                               "a key in column %s starts or ends with a space, and matches only rows that "
+                               "do too; for a CSV file, --trim drops spaces",
+                               keys->type->fields[k].name);
+    }
+}
+
 calve_status calve_keyed_edit_delete(calve_keyed_edit *keyed, const calve_column *batch, const uint8_t *mask,
                                      calve_error *err) {
     calve_column *keys = &keyed->projected;
     calve_column_clear(keys);
     CALVE_TRY(calve_column_append_fields(keys, batch, mask, err));
     CALVE_TRY(calve_column_check_required(keys, keys->type, err));
+    warn_of_padding(keyed, keys);
     CALVE_TRY(calve_tally_add(&keyed->edit.change->new_keys, keys, err));
     return keyed->edit.job->session->dry_run ? CALVE_OK : calve_table_writer_write(keyed->deletes, keys, err);
 }

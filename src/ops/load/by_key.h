@@ -9,6 +9,7 @@ typedef struct calve_keyed_edit {
     calve_edit edit;
     calve_keys keys;
     bool already_applied; /* its --commit-id has been seen, so nothing is to be done */
+    bool warned_of_padding;
     calve_table_writer *deletes;
     calve_column projected;
 } calve_keyed_edit;
