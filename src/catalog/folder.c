@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/fault.h"
+#include "catalog/backoff.h"
 #include "catalog/version.h"
 #include "storage/path.h"
 
@@ -163,7 +164,8 @@ typedef struct folder_commit {
     calve_io *io;
     const char *folder, *path, *base_path; /* the last is NULL for a new table */
     int64_t number;
-    calve_buf bytes;
+    const calve_props *properties;
+    calve_buf bytes, found; /* what is published, and what is there after a lost answer */
     calve_arena arena;
 } folder_commit;
 
@@ -214,14 +216,16 @@ static calve_status check_base_is_head(folder_commit *c, calve_error *err) {
     return successor || !found ? lost(c, err) : CALVE_OK;
 }
 
+static calve_status read_published(void *context, calve_error *err) {
+    folder_commit *c = context;
+    return calve_io_read_all(&c->found, c->io, c->path, err);
+}
+
 /* What the file holds tells whose it is. Without an answer, `st` stands. */
 static calve_status look_at_file(folder_commit *c, calve_status st, calve_error *err) {
-    calve_buf found = {0};
-    calve_error ignored;
-    if (!calve_fault("catalog-lost-answer") &&
-        calve_io_read_all(&found, c->io, c->path, &ignored) == CALVE_OK)
-        st = calve_bytes_equal(calve_buf_view(&found), calve_buf_view(&c->bytes)) ? CALVE_OK : CALVE_EXISTS;
-    calve_buf_free(&found);
+    if (calve_check_status(c->env, c->properties, read_published, c))
+        st =
+            calve_bytes_equal(calve_buf_view(&c->found), calve_buf_view(&c->bytes)) ? CALVE_OK : CALVE_EXISTS;
     return st == CALVE_EXISTS ? lost(c, err)
                               : calve_error_wrap(err, st, "cannot tell whether %s was published", c->path);
 }
@@ -272,7 +276,7 @@ static calve_status write_hint(folder_commit *c, calve_error *err) {
 calve_status calve_folder_commit(calve_metadata **out, const calve_env *env, calve_io *io,
                                  const calve_metadata *base, const calve_metadata *next, calve_error *err) {
     *out = NULL;
-    folder_commit c = {.env = env, .io = io, .folder = next->location};
+    folder_commit c = {.env = env, .io = io, .folder = next->location, .properties = &next->properties};
     calve_error late;
     calve_status st;
     CALVE_CHECK(name_files(&c, base, next, err));
@@ -284,6 +288,7 @@ calve_status calve_folder_commit(calve_metadata **out, const calve_env *env, cal
     calve_version_retire(env, io, base, *out);
 done:
     calve_buf_free(&c.bytes);
+    calve_buf_free(&c.found);
     calve_arena_free(&c.arena);
     return st;
 }

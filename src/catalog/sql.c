@@ -4,6 +4,7 @@
  * swap is known not to have happened. */
 #include "base/fault.h"
 #include "catalog/backend.h"
+#include "catalog/backoff.h"
 #include "catalog/folder.h"
 #include "catalog/jdbc.h"
 #include "catalog/version.h"
@@ -160,32 +161,44 @@ static calve_status name_next_file(const char **out, calve_arena *arena, const c
         *out = calve_arena_printf(arena, "%s/%05" PRId64 "-%s%s", folder, number + 1, uuid, suffix), err);
 }
 
+typedef struct {
+    calve_jdbc *jdbc;
+    calve_io *io;
+    const char *name, *base_path, *path;
+    const calve_props *properties;
+    calve_metadata *head; /* as found after a lost answer */
+} swap_request;
+
+static calve_status load_head(void *context, calve_error *err) {
+    swap_request *r = context;
+    return load_current(&r->head, r->jdbc, r->io, r->name, err);
+}
+
 /* Finding our file proves that the swap landed, and finding another successor of the base that it never will.
  * Anything else proves nothing, since the request may still be on its way. */
-static calve_status look_for_swap(calve_jdbc *jdbc, calve_io *io, const char *name, const char *base_path,
-                                  const char *path, calve_error *err) {
-    calve_metadata *head = NULL;
-    calve_error ignored;
+static calve_status look_for_swap(swap_request *r, calve_error *err) {
     calve_status st = CALVE_COMMIT_UNKNOWN;
-    if (!calve_fault("catalog-lost-answer") && load_current(&head, jdbc, io, name, &ignored) == CALVE_OK) {
-        ptrdiff_t base_place = base_path ? calve_version_place(head, base_path) : -1;
-        if (calve_version_place(head, path) >= 0)
+    if (calve_check_status(r->jdbc->catalog.env, r->properties, load_head, r)) {
+        ptrdiff_t base_place = r->base_path ? calve_version_place(r->head, r->base_path) : -1;
+        if (calve_version_place(r->head, r->path) >= 0)
             st = CALVE_OK;
-        else if (base_place >= 0 && (size_t)base_place < head->metadata_log_count)
-            st = calve_error_set(err, CALVE_CONFLICT, "table %s was changed by another writer", name);
+        else if (base_place >= 0 && (size_t)base_place < r->head->metadata_log_count)
+            st = calve_error_set(err, CALVE_CONFLICT, "table %s was changed by another writer", r->name);
     }
-    calve_metadata_free(head);
+    calve_metadata_free(r->head);
     return st == CALVE_COMMIT_UNKNOWN
-               ? calve_error_wrap(err, st, "cannot tell whether table %s now points at %s", name, path)
+               ? calve_error_wrap(err, st, "cannot tell whether table %s now points at %s", r->name, r->path)
                : st;
 }
 
+/* Points the table at the file of `stored`. */
 static calve_status swap(calve_jdbc *jdbc, calve_io *io, const char *name, const char *base_path,
-                         const char *path, calve_error *err) {
-    calve_status st = calve_jdbc_swap(jdbc, name, base_path, path, err);
+                         const calve_metadata *stored, calve_error *err) {
+    calve_status st = calve_jdbc_swap(jdbc, name, base_path, stored->path, err);
     if ((st == CALVE_OK || st == CALVE_CONFLICT) && calve_fault("catalog-lost-answer"))
         st = calve_error_set(err, CALVE_COMMIT_UNKNOWN, "injected fault");
-    return st == CALVE_COMMIT_UNKNOWN ? look_for_swap(jdbc, io, name, base_path, path, err) : st;
+    swap_request request = {jdbc, io, name, base_path, stored->path, &stored->properties};
+    return st == CALVE_COMMIT_UNKNOWN ? look_for_swap(&request, err) : st;
 }
 
 static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *io, const char *name,
@@ -200,7 +213,7 @@ static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *
     CALVE_CHECK(calve_version_prepare(out, &bytes, self->env, next, path, base, base_path, err));
     st = calve_io_publish(io, path, calve_buf_view(&bytes), false, err);
     if (st == CALVE_COMMIT_UNKNOWN) st = CALVE_IO; /* the file may be there, but nothing points at it */
-    if (st == CALVE_OK) st = swap((calve_jdbc *)self, io, name, base_path, path, err);
+    if (st == CALVE_OK) st = swap((calve_jdbc *)self, io, name, base_path, *out, err);
 
     calve_error cleanup;
     if (st == CALVE_OK)
@@ -223,7 +236,7 @@ static calve_status register_table(calve_catalog *self, const char *name, const 
     CALVE_CHECK(calve_path_absolute(&path, &arena, metadata_path, err));
     CALVE_CHECK(calve_io_new(&io, self->env, &self->settings, err));
     CALVE_CHECK(calve_metadata_load(&metadata, io, path, err));
-    CALVE_CHECK(swap((calve_jdbc *)self, io, name, NULL, path, err));
+    CALVE_CHECK(swap((calve_jdbc *)self, io, name, NULL, metadata, err));
 done:
     calve_metadata_free(metadata);
     calve_io_free(io);

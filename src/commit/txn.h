@@ -7,6 +7,7 @@
 #ifndef CALVE_COMMIT_TXN_H
 #define CALVE_COMMIT_TXN_H
 
+#include "catalog/backoff.h"
 #include "catalog/table.h"
 #include "verify/verify.h"
 
@@ -61,15 +62,5 @@ bool calve_txn_is_empty(const calve_txn *txn);
 /* Publishes the steps, retrying a lost swap under commit.retry.*. CALVE_CONFLICT if that runs out, or if a
  * step is no longer valid. */
 CALVE_MUST_USE calve_status calve_txn_commit(calve_txn *txn, calve_error *err);
-
-/* The pauses of commit.retry.*. */
-typedef struct calve_backoff {
-    int64_t attempts, started_ms;
-    bool is_patient; /* changes the defaults only, never what the table sets */
-} calve_backoff;
-/* Waits before the next attempt, or gives CALVE_CONFLICT, leaving `err` as it is, if there is none.
- */
-CALVE_MUST_USE calve_status calve_backoff_wait(calve_backoff *backoff, const calve_view *view,
-                                               calve_error *err);
 
 #endif

@@ -56,12 +56,13 @@ def test_each_spelling_of_the_uri_connects_and_no_failure_shows_the_password(con
         assert words in message and "hush" not in message
 
 
-@pytest.mark.parametrize("landed", [True, False])
+@pytest.mark.parametrize("landed, outage, code", [(True, 0, 0), (False, 0, 5), (True, 4, 0), (True, 100, 5)])
 def test_a_connection_that_dies_in_a_commit_is_resolved_by_looking(
-    configured, settings, postgres, space, landed
+    configured, settings, postgres, space, landed, outage, code
 ):
+    """After the commit, the first `outage` connections are turned away."""
     host, _ = postgres
-    swaps = []
+    swaps, refused = [], []
 
     def relay(client):
         with (
@@ -83,14 +84,18 @@ def test_a_connection_that_dies_in_a_commit_is_resolved_by_looking(
     def accept(listener):
         with suppress(OSError):
             while True:
-                threading.Thread(target=relay, args=(listener.accept()[0],), daemon=True).start()
+                client, _ = listener.accept()
+                if swaps and len(refused) < outage:
+                    refused.append(client.close())
+                else:
+                    threading.Thread(target=relay, args=(client,), daemon=True).start()
 
     lake = configured(settings)
-    lake.sql(f"CREATE TABLE {space}.t (id INT)")
+    checks = "'commit.status-check.num-retries'='4', 'commit.status-check.min-wait-ms'='1'"
+    lake.sql(f"CREATE TABLE {space}.t (id INT) TBLPROPERTIES ({checks})")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=accept, args=(listener,), daemon=True).start()
         uri = settings["uri"].replace(host, f"127.0.0.1:{listener.getsockname()[1]}") + "?sslmode=disable"
-        configured(settings | {"uri": uri}).run(
-            "sql", f"INSERT INTO {space}.t VALUES (1)", code=0 if landed else 5
-        )
+        configured(settings | {"uri": uri}).run("sql", f"INSERT INTO {space}.t VALUES (1)", code=code)
     assert len(swaps) == 1 and lake.column(f"SELECT id FROM {space}.t") == [1] * landed
+    assert len(refused) == min(outage, 6)  # five looks by the catalog, and one for the snapshot

@@ -3,6 +3,7 @@
  * A commit is sent again only after a refusal that a new token or a pause can cure. Otherwise a 409 could be
  * the answer to our own success, and its files would be removed. */
 #include "base/fault.h"
+#include "catalog/backoff.h"
 #include "catalog/rest/protocol.h"
 #include "catalog/rest/rest.h"
 #include "catalog/rest/vended.h"
@@ -147,11 +148,21 @@ done:
     return st;
 }
 
+typedef struct {
+    calve_metadata **out;
+    calve_catalog *catalog;
+    const char *name;
+} look;
+
+static calve_status load_head(void *context, calve_error *err) {
+    const look *at = context;
+    return load(at->out, NULL, at->catalog, at->name, err);
+}
+
 /* Not finding the change proves nothing, since the request may still be on its way. */
 static calve_status look_for_commit(calve_metadata **out, calve_catalog *self, const char *name,
                                     const calve_metadata *base, const calve_metadata *next) {
-    calve_error ignored;
-    bool landed = !calve_fault("catalog-lost-answer") && load(out, NULL, self, name, &ignored) == CALVE_OK &&
+    bool landed = calve_check_status(self->env, &next->properties, load_head, &(look){out, self, name}) &&
                   calve_rest_has_landed(*out, base, next);
     return landed ? CALVE_OK : CALVE_COMMIT_UNKNOWN;
 }
