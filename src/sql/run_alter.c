@@ -55,15 +55,22 @@ static calve_status describe_column(calve_alter *out, alteration *a, const calve
     return CALVE_OK;
 }
 
+/* As in Java, they make one new schema between them. A message names its column, so only a lone one needs a
+ * place. */
+static calve_status stage_together(alteration *a, calve_alter *actions, size_t count, size_t at) {
+    for (size_t i = 1; i < count; i++) actions[i - 1].then = &actions[i];
+    return stage(a, actions[0], count == 1 ? at : 0);
+}
+
 static calve_status add_columns(alteration *a) {
+    const calve_ast_column *columns = a->s->columns.items;
+    calve_alter *actions;
+    CALVE_TRY(CALVE_BIND_NEW(&a->b, actions, a->s->columns.count));
     for (size_t i = 0; i < a->s->columns.count; i++) {
-        const calve_ast_column *column = &a->s->columns.items[i];
-        calve_alter action;
-        CALVE_TRY(describe_column(&action, a, column, column->type));
-        action.kind = CALVE_ALTER_ADD_COLUMN;
-        CALVE_TRY(stage(a, action, column->name.at));
+        CALVE_TRY(describe_column(&actions[i], a, &columns[i], columns[i].type));
+        actions[i].kind = CALVE_ALTER_ADD_COLUMN;
     }
-    return CALVE_OK;
+    return stage_together(a, actions, a->s->columns.count, columns[0].name.at);
 }
 
 static calve_status refuse_nulls(void *context, calve_entry_reader *reader, calve_error *err) {
@@ -181,20 +188,24 @@ static bool is_partitioned_by(const calve_metadata *metadata, calve_manifest_lis
 }
 
 static calve_status drop_columns(alteration *a) {
-    const calve_view *view = &a->job->txn->view;
+    const calve_view before = a->job->txn->view, *view = &before;
+    const calve_ast_names *names = &a->s->names;
     calve_entries deletes = {0};
     calve_manifest_list manifests;
+    calve_alter *actions;
+    CALVE_TRY(CALVE_BIND_NEW(&a->b, actions, names->count));
+    for (size_t i = 0; i < names->count; i++)
+        actions[i] = (calve_alter){.kind = CALVE_ALTER_DROP_COLUMN,
+                                   .column = column_name(&names->items[i]),
+                                   .if_exists = a->s->if_exists};
     calve_status st;
+    CALVE_CHECK(stage_together(a, actions, names->count, names->items[0].at));
     CALVE_CHECK(calve_view_manifests(&manifests, view, view->metadata->current, a->b.err));
     CALVE_CHECK(calve_view_files(NULL, &deletes, view, view->metadata->current, a->b.err));
-    for (const calve_ast_name *name = a->s->names.items; name < a->s->names.items + a->s->names.count;
-         name++) {
-        calve_alter action = {
-            .kind = CALVE_ALTER_DROP_COLUMN, .column = column_name(name), .if_exists = a->s->if_exists};
+    for (const calve_ast_name *name = names->items; name < names->items + names->count; name++) {
         const calve_field *field;
-        bool found = calve_alter_find_column(&field, view->metadata->schema->type, action.column, a->b.err) ==
-                     CALVE_OK;
-        CALVE_CHECK(stage(a, action, name->at));
+        bool found = calve_alter_find_column(&field, view->metadata->schema->type, column_name(name),
+                                             a->b.err) == CALVE_OK;
         if (found && is_partitioned_by(view->metadata, manifests, field))
             calve_env_warn(
                 view->env,

@@ -68,6 +68,8 @@ typedef struct calve_alter {
     const calve_value *value; /* a default, of `type` */
     calve_place place;
     const char *after; /* a field of the same struct */
+    const struct calve_alter
+        *then; /* a further change to a column, which shares the one new schema; or NULL */
 
     /* An old_term that is the identity of one name also finds the partition field of that name. */
     calve_term term, old_term;

@@ -1,13 +1,16 @@
 /* evolve_columns.c: the spec's "Schema Evolution". Each action edits a copy of the structs that lead to its
- * column. */
+ * column, and those that follow it share the copies. */
 #include "table/evolve_plan.h"
 
 typedef struct column_edit {
     calve_alter_planner *planner;
-    const char *name;    /* of the column, in full, for messages */
-    calve_type *schema;  /* the new one */
+    const char *name;         /* of the column, in full, for messages */
+    const calve_type *schema; /* the new one, so far */
+    int32_t last_id;
+    size_t room;         /* for the fields that the actions may add */
+    calve_map copies;    /* the types that were copied, by their address */
     calve_type *parent;  /* the struct, list or map in it that holds the column */
-    calve_field *fields; /* the parent's, with room for one more */
+    calve_field *fields; /* the parent's */
     int32_t parent_id;
     size_t index;
 } column_edit;
@@ -40,21 +43,27 @@ calve_status calve_alter_find_column(const calve_field **out, const calve_type *
     return CALVE_OK;
 }
 
-static calve_status open_type(column_edit *e, const calve_type *type, calve_error *err) {
-    calve_arena *arena = &e->planner->arena;
-    e->parent = calve_arena_copy(arena, type, sizeof *type);
-    e->fields = CALVE_ARENA_NEW(arena, calve_field, type->field_count + 1);
-    if (!e->parent || !e->fields) return calve_error_nomem(err);
-    if (type->field_count) memcpy(e->fields, type->fields, type->field_count * sizeof *e->fields);
-    e->parent->fields = e->fields;
+/* Makes `*type` the parent, replacing it by a copy unless it is one. */
+static calve_status open_type(column_edit *e, const calve_type **type, calve_error *err) {
+    if (!(e->parent = calve_map_get(&e->copies, CALVE_KEY(*type)))) {
+        calve_arena *arena = &e->planner->arena;
+        size_t count = (*type)->field_count;
+        calve_field *fields = CALVE_ARENA_NEW(arena, calve_field, count + e->room);
+        e->parent = calve_arena_copy(
+            arena, &(calve_type){(*type)->kind, .field_count = count, .fields = fields}, sizeof **type);
+        if (!e->parent || !fields) return calve_error_nomem(err);
+        if (count) memcpy(fields, (*type)->fields, count * sizeof *fields);
+        *type = e->parent;
+        CALVE_TRY(calve_map_put(&e->copies, CALVE_KEY(*type), e->parent, err));
+    }
+    e->fields = (calve_field *)e->parent->fields;
     return CALVE_OK;
 }
 
 /* Makes the first `depth` fields of the path editable, and the last one's type the parent. */
 static calve_status open_path(column_edit *e, const calve_field_path *path, unsigned depth,
                               calve_error *err) {
-    CALVE_TRY(open_type(e, e->planner->base->schema->type, err));
-    e->schema = e->parent;
+    CALVE_TRY(open_type(e, &e->schema, err));
     e->parent_id = CALVE_NO_ID;
     for (unsigned level = 0; level < path->depth; level++) {
         if (e->parent->kind == CALVE_MAP && path->index[level] == 0)
@@ -62,15 +71,14 @@ static calve_status open_path(column_edit *e, const calve_field_path *path, unsi
                                    e->name);
         if (level == depth) break;
         calve_field *step = &e->fields[path->index[level]];
-        CALVE_TRY(open_type(e, step->type, err));
-        step->type = e->parent;
+        CALVE_TRY(open_type(e, &step->type, err));
         e->parent_id = step->id;
     }
     return CALVE_OK;
 }
 
 static calve_status open_column(column_edit *e, calve_error *err) {
-    const calve_type *schema = e->planner->base->schema->type;
+    const calve_type *schema = e->schema;
     const calve_field *field;
     calve_field_path path;
     CALVE_TRY(calve_alter_find_column(&field, schema, e->planner->action->column, err));
@@ -82,7 +90,7 @@ static calve_status open_column(column_edit *e, calve_error *err) {
 
 /* Opens the struct that a new column is to join. */
 static calve_status open_home(column_edit *e, calve_error *err) {
-    const calve_type *schema = e->planner->base->schema->type;
+    const calve_type *schema = e->schema;
     calve_column_name home = e->planner->action->column;
     if (!home.count) return calve_error_set(err, CALVE_INVALID, "a column's name is empty");
     e->name = home.parts[--home.count];
@@ -163,16 +171,15 @@ static calve_status add_column(column_edit *e, calve_error *err) {
         return action->if_absent
                    ? CALVE_OK
                    : calve_error_set(err, CALVE_EXISTS, "column %s already exists", taken->name);
-    if (p->base->last_column_id >= CALVE_ID_FIRST_RESERVED - 1)
+    if (e->last_id >= CALVE_ID_FIRST_RESERVED - 1)
         return calve_error_set(err, CALVE_UNSUPPORTED, "the table has run out of column ids");
 
-    int32_t last_id = p->base->last_column_id + 1;
-    calve_field field = {.id = last_id,
+    calve_field field = {.id = ++e->last_id,
                          .name = e->name,
                          .required = action->required,
                          .doc = action->doc,
                          .write_default = action->value};
-    CALVE_TRY(calve_schema_assign_ids(&field.type, &p->arena, action->type, &last_id, err));
+    CALVE_TRY(calve_schema_assign_ids(&field.type, &p->arena, action->type, &e->last_id, err));
     CALVE_TRY(convert_default(&field.write_default, e, action->type, field.type, err));
     field.initial_default = field.write_default;
     if (field.required && !field.initial_default)
@@ -276,19 +283,26 @@ static calve_status edit_column(column_edit *e, calve_error *err) {
     }
 }
 
+static calve_status carry_out(column_edit *e, calve_error *err) {
+    const calve_alter *action = e->planner->action;
+    if (action->kind == CALVE_ALTER_ADD_COLUMN) return add_column(e, err);
+    calve_status st = open_column(e, err);
+    if (st == CALVE_NOT_FOUND && action->if_exists) return CALVE_OK;
+    return st == CALVE_OK ? edit_column(e, err) : st;
+}
+
 calve_status calve_alter_plan_columns(calve_alter_planner *p, calve_error *err) {
-    column_edit e = {.planner = p};
-    if (p->action->kind == CALVE_ALTER_ADD_COLUMN) {
-        CALVE_TRY(add_column(&e, err));
-    } else {
-        calve_status st = open_column(&e, err);
-        if (st != CALVE_OK) return st == CALVE_NOT_FOUND && p->action->if_exists ? CALVE_OK : st;
-        CALVE_TRY(edit_column(&e, err));
-    }
     calve_schema_version schema = *p->base->schema;
-    schema.type = e.schema;
+    column_edit e = {.planner = p, .schema = schema.type, .last_id = p->base->last_column_id};
+    for (const calve_alter *action = p->action; action; action = action->then) e.room++;
+    calve_status st = CALVE_OK;
+    for (; p->action && st == CALVE_OK; p->action = p->action->then) st = carry_out(&e, err);
+    calve_map_free(&e.copies);
+    CALVE_TRY(st);
+    CALVE_TRY(
+        calve_allocated(schema.type = calve_type_copy(&p->arena, e.schema), err)); /* which indexes it */
     CALVE_TRY(calve_update_schema(p->updates, p->base, &schema, err));
-    return calve_alter_follow_properties(p, e.schema, err);
+    return calve_alter_follow_properties(p, schema.type, err);
 }
 
 calve_status calve_alter_plan_identifiers(calve_alter_planner *p, calve_error *err) {

@@ -29,7 +29,12 @@ calve_status calve_alter_follow_properties(calve_alter_planner *p, const calve_t
                                            calve_error *err) {
     for (size_t i = 0; i < p->base->properties.count; i++)
         CALVE_TRY(follow_property(p, &p->base->properties.items[i], schema, err));
-    return CALVE_OK;
+    if (!p->mapping_changed) return CALVE_OK;
+    calve_buf updated = {0};
+    calve_status st = calve_json_write(&updated, p->mapping, err);
+    if (st == CALVE_OK) st = calve_update_property(p->updates, MAPPING_KEY, calve_buf_text(&updated), err);
+    calve_buf_free(&updated);
+    return st;
 }
 
 static bool maps_to(const json_t *entry, int32_t id) {
@@ -85,21 +90,18 @@ calve_status calve_alter_follow_mapping(calve_alter_planner *p, int32_t parent_i
     if (p->base->mapping_problem)
         return calve_error_set(err, CALVE_INVALID, "set or unset " MAPPING_KEY " first: %s",
                                p->base->mapping_problem);
-    json_t *mapping;
-    CALVE_TRY(calve_error_wrap(err, calve_json_read(&mapping, calve_bytes_of(text), err), MAPPING_KEY));
-    CALVE_TRY(calve_json_keep(&p->arena, mapping, err));
+    if (!p->mapping) {
+        CALVE_TRY(
+            calve_error_wrap(err, calve_json_read(&p->mapping, calve_bytes_of(text), err), MAPPING_KEY));
+        CALVE_TRY(calve_json_keep(&p->arena, p->mapping, err));
+    }
 
     /* What the mapping leaves out, it leaves out on purpose. */
     bool is_new = field->id > p->base->last_column_id;
-    json_t *siblings = mapping, *parent = find_entry(mapping, parent_id);
-    if ((!is_new && !find_entry(mapping, field->id)) || (parent_id != CALVE_NO_ID && !parent))
+    json_t *siblings = p->mapping, *parent = find_entry(p->mapping, parent_id);
+    if ((!is_new && !find_entry(p->mapping, field->id)) || (parent_id != CALVE_NO_ID && !parent))
         return CALVE_OK;
     if (parent_id != CALVE_NO_ID) CALVE_TRY(list_in(&siblings, parent, "fields", err));
-    CALVE_TRY(give_name(siblings, field, err));
-
-    calve_buf updated = {0};
-    calve_status st = calve_json_write(&updated, mapping, err);
-    if (st == CALVE_OK) st = calve_update_property(p->updates, MAPPING_KEY, calve_buf_text(&updated), err);
-    calve_buf_free(&updated);
-    return st;
+    p->mapping_changed = true;
+    return give_name(siblings, field, err);
 }
