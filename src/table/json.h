@@ -56,7 +56,8 @@ CALVE_MUST_USE json_t *calve_json_copy(json_t *json);
 CALVE_MUST_USE calve_status calve_json_keep(calve_arena *arena, json_t *json, calve_error *err);
 /* Appends compact text. */
 CALVE_MUST_USE calve_status calve_json_write(calve_buf *out, const json_t *json, calve_error *err);
-/* Takes whole numbers exactly, and refuses one beyond 64 bits or a key that is repeated. */
+/* Takes whole numbers exactly, and refuses one beyond 64 bits, a key that is repeated, or a text whose tree
+ * alone would pass the memory limit. */
 CALVE_MUST_USE calve_status calve_json_read(json_t **out, calve_bytes text, calve_error *err);
 
 #endif

@@ -31,17 +31,32 @@ static calve_status corrupt(const char *why, calve_error *err) {
     return calve_error_set(err, CALVE_CORRUPT, "%s", why);
 }
 
-/* `*at` is where the last search ended, which is right whenever a map is in ascending order. */
-static calve_status find_metrics(size_t *at, decoder *d, int32_t id, calve_error *err) {
-    size_t i = *at, count = d->metrics.count;
-    while (i > 0 && d->metrics.items[i - 1].field_id >= id) i--;
-    while (i < count && d->metrics.items[i].field_id < id) i++;
-    *at = i;
-    if (i < count && d->metrics.items[i].field_id == id) return CALVE_OK;
-    CALVE_TRY(CALVE_VEC_PUSH(&d->metrics, (calve_metrics){0}, err));
-    memmove(&d->metrics.items[i + 1], &d->metrics.items[i], (count - i) * sizeof(calve_metrics));
-    d->metrics.items[i] = (calve_metrics){.field_id = id, .size = -1, .values = -1, .nulls = -1, .nans = -1};
-    return CALVE_OK;
+static int by_field_id(const void *a, const void *b) {
+    int32_t x = ((const calve_metrics *)a)->field_id, y = ((const calve_metrics *)b)->field_id;
+    return (x > y) - (x < y);
+}
+
+/* `*at` is where the last search ended, and the next place is right when the maps list the same ids in
+ * ascending order. The first `sorted` are searched. A new id goes at the end, in order or not. */
+static calve_status find_metrics(size_t *at, decoder *d, size_t sorted, int32_t id, calve_error *err) {
+    calve_metrics *items = d->metrics.items;
+    if (++*at < sorted && items[*at].field_id == id) return CALVE_OK;
+    calve_metrics fresh = {.field_id = id, .size = -1, .values = -1, .nulls = -1, .nans = -1};
+    const calve_metrics *found = sorted ? bsearch(&fresh, items, sorted, sizeof fresh, by_field_id) : NULL;
+    *at = found ? (size_t)(found - items) : d->metrics.count;
+    return found ? CALVE_OK : CALVE_VEC_PUSH(&d->metrics, fresh, err);
+}
+
+/* Puts in their places those that a map added. Of an id that it listed twice, one stays. */
+static void sort_metrics(decoder *d, size_t sorted) {
+    calve_metrics *items = d->metrics.items;
+    size_t count = d->metrics.count, i = CALVE_MAX(sorted, 1);
+    while (i < count && items[i - 1].field_id < items[i].field_id) i++;
+    if (i >= count) return;
+    qsort(items, count, sizeof *items, by_field_id);
+    d->metrics.count = 1;
+    for (i = 1; i < count; i++)
+        if (items[i].field_id != items[d->metrics.count - 1].field_id) items[d->metrics.count++] = items[i];
 }
 
 static inline bool get_item(calve_value *out, calve_cursor *c, const calve_avro_binding *item) {
@@ -62,14 +77,18 @@ static void set_metric(calve_metrics *metrics, size_t number, const calve_value 
 
 static calve_status read_metrics(decoder *d, calve_cursor *c, const calve_avro_binding *map,
                                  calve_error *err) {
-    for (size_t count, at = 0; calve_avro_get_run(&count, c, map->node);) {
-        if (count == 0) return CALVE_OK;
+    size_t sorted = d->metrics.count, at = SIZE_MAX;
+    for (size_t count; calve_avro_get_run(&count, c, map->node);) {
+        if (count == 0) {
+            sort_metrics(d, sorted);
+            return CALVE_OK;
+        }
         while (count-- > 0) {
             calve_value id, value;
             if (!get_item(&id, c, &map->children[0]) || !id.valid || !get_item(&value, c, &map->children[1]))
                 return calve_avro_bad_value(map->node, err);
             if (!value.valid) continue;
-            CALVE_TRY(find_metrics(&at, d, (int32_t)id.integer, err));
+            CALVE_TRY(find_metrics(&at, d, sorted, (int32_t)id.integer, err));
             set_metric(&d->metrics.items[at], map->index, &value);
         }
     }

@@ -5,7 +5,7 @@
 #include "format/avro/decode.h"
 
 enum { FIRST_READ = 16 << 10, MAX_HEADER_BYTES = 64 << 20, MAX_BLOCK_BYTES = 1 << 30 };
-enum { MAX_VARINT = 10, MAX_DEFLATE_RATIO = 1032 };
+enum { MAX_HEADER_KEYS = 10000, MAX_VARINT = 10, MAX_DEFLATE_RATIO = 1032 };
 
 static const struct {
     const char *name;
@@ -43,8 +43,12 @@ static calve_status fetch_header(calve_buf *head, calve_file *file, calve_error 
             head->size = (size_t)(c.pos - head->data) + CALVE_AVRO_SYNC_BYTES;
             return CALVE_OK;
         }
-        if (size >= file->size || size >= MAX_HEADER_BYTES)
+        if (size >= file->size)
             return calve_error_set(err, CALVE_CORRUPT, "its Avro header is cut short or malformed");
+        if (size >= MAX_HEADER_BYTES)
+            return calve_error_set(err, CALVE_CORRUPT,
+                                   "its Avro header is malformed, or over the limit of %d MB",
+                                   MAX_HEADER_BYTES >> 20);
     }
 }
 
@@ -53,7 +57,10 @@ static calve_status parse_header(calve_avro_file *avro, calve_arena *arena, calv
                                  calve_avro_known *known, calve_error *err) {
     calve_cursor c = {head.data + 4, head.data + head.size};
     calve_bytes key, value;
-    for (size_t count; calve_avro_get_run(&count, &c, &metadata_map) && count > 0;) {
+    for (size_t count, keys = 0; calve_avro_get_run(&count, &c, &metadata_map) && count > 0;) {
+        if ((keys += count) > MAX_HEADER_KEYS)
+            return calve_error_set(err, CALVE_UNSUPPORTED, "its Avro header has more than %d keys",
+                                   MAX_HEADER_KEYS);
         while (count-- > 0 && calve_avro_get_bytes(&key, &c) && calve_avro_get_bytes(&value, &c)) {
             const char *key_text = calve_arena_text(arena, key), *value_text = calve_arena_text(arena, value);
             if (!key_text || !value_text) return calve_error_nomem(err);

@@ -41,9 +41,14 @@ static int32_t number_of(const json_t *json, const char *key) {
     return value >= 0 && value <= INT32_MAX ? (int32_t)value : -1;
 }
 
+/* A named type counts at each use, so a small schema can stand for a huge one. */
+static calve_status count_nodes(parser *p, size_t count) {
+    if ((p->node_count += count) <= MAX_NODES) return CALVE_OK;
+    return calve_error_set(p->err, CALVE_UNSUPPORTED, "it has more than %d fields and symbols", MAX_NODES);
+}
+
 static calve_status add_children(calve_avro_node *node, parser *p, size_t count) {
-    if ((p->node_count += count) > MAX_NODES)
-        return calve_error_set(p->err, CALVE_UNSUPPORTED, "it has more than %d fields", MAX_NODES);
+    CALVE_TRY(count_nodes(p, count));
     node->count = count;
     return calve_allocated(node->children = CALVE_ARENA_NEW(p->arena, calve_avro_node, count), p->err);
 }
@@ -152,7 +157,7 @@ static calve_status parse_enum(calve_avro_node *node, parser *p, const json_t *j
     const json_t *list = json_object_get(json, "symbols");
     node->type = calve_type_of(CALVE_STRING);
     node->count = json_array_size(list);
-    p->node_count += node->count;
+    CALVE_TRY(count_nodes(p, node->count));
     calve_bytes *symbols = CALVE_ARENA_NEW(p->arena, calve_bytes, node->count);
     CALVE_TRY(calve_allocated(node->symbols = symbols, p->err));
     for (size_t i = 0; i < node->count; i++) {
@@ -254,6 +259,8 @@ calve_status calve_avro_schema_parse(calve_avro_node **out, calve_arena *arena, 
     json_error_t problem;
     json_t *document =
         json_loadb((const char *)json.data, json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    if (!document && (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory))
+        return calve_error_nomem(err);
     if (!document)
         return calve_error_set(err, CALVE_CORRUPT, "its Avro schema is not JSON: %s", problem.text);
     parser p = {.arena = arena, .err = err};

@@ -28,7 +28,8 @@ typedef struct {
     calve_buf text;
     CALVE_VEC(calve_csv_cell) cells;
     CALVE_VEC(row) rows;
-    bool is_broken; /* by a quote */
+    bool is_broken; /* by a quote, or by a row of too many cells */
+    bool is_too_wide;
 
     size_t header;  /* among the rows */
     size_t matches; /* of its cells with expected columns */
@@ -64,9 +65,10 @@ static calve_status read_rows(sample *s, const calve_text_file *file, uint64_t s
         CALVE_TRY(CALVE_VEC_RESERVE(&s->cells, MOST_COLUMNS, err));
         s->is_broken =
             calve_csv_record(s->cells.items + r.first, &r.width, MOST_COLUMNS, &lexer, err) != CALVE_OK;
+        /* Under the wrong delimiter, one long cell can look like that many. */
+        s->is_too_wide = !s->is_broken && r.width > MOST_COLUMNS;
+        s->is_broken |= s->is_too_wide;
         if (s->is_broken) break;
-        if (r.width > MOST_COLUMNS)
-            return calve_error_set(err, CALVE_UNSUPPORTED, "it has more than %d columns", MOST_COLUMNS);
         r.end = CALVE_MIN(file->start + (uint64_t)(lexer.at - s->text.data), file->end);
         for (size_t i = 0; i < r.width; i++) {
             if (calve_csv_is_blank(&s->cells.items[r.first + i])) continue;
@@ -176,6 +178,8 @@ static calve_status take_sample(sample *s, const calve_text_file *file, uint8_t 
 /* Positive if `a` is the better reading. */
 static int compare(const sample *a, const sample *b) {
     if (a->matches != b->matches) return a->matches > b->matches ? 1 : -1;
+    if (a->is_too_wide != b->is_too_wide) /* too many columns are likelier than a single one */
+        return (a->is_too_wide ? width_of(b) <= 1 : width_of(a) > 1) ? 1 : -1;
     if (!a->rows.count || !b->rows.count) return (a->rows.count > 0) - (b->rows.count > 0);
     if ((width_of(a) > 1) != (width_of(b) > 1)) return width_of(a) > 1 ? 1 : -1;
     uint64_t a_start = a->rows.items[a->header].start, b_start = b->rows.items[b->header].start;
@@ -338,6 +342,8 @@ static calve_status find_layout(calve_csv_layout *out, calve_text_file *file, sa
     CALVE_TRY(take_excel_hint(&delimiter, file, text, err));
     CALVE_TRY(skip_to_line(file, settings->header, text, err));
     CALVE_TRY(choose_delimiter(s, file, delimiter, err));
+    if (s->is_too_wide)
+        return calve_error_set(err, CALVE_UNSUPPORTED, "it has more than %d columns", MOST_COLUMNS);
     *out = (calve_csv_layout){s->dialect, .has_header = settings->header != CALVE_TEXT_NONE && s->rows.count};
     if (!s->rows.count && (s->is_broken || file->start + s->text.size < file->end))
         return refuse_first_row(s, file, text, err);
