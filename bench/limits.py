@@ -39,11 +39,25 @@ def columns(calve: Calve, size: int) -> Iterator[Step]:
         "import CSV",
         ["import", "db.t", str(calve.write("a.csv", f"{','.join(names)}\n{'7,' * (size - 1)}7\n"))],
     )
-    yield "import JSON", ["import", "db.t", str(calve.write_jsonl("a.jsonl", [dict.fromkeys(names, 8)]))]
+    yield (
+        "import JSON",
+        ["import", "db.t", str(calve.write_jsonl("a.jsonl", [dict.fromkeys(reversed(names), 8)]))],
+    )
     yield sql(calve, "SELECT", "SELECT * FROM db.t")
+    yield sql(calve, "SELECT by name", f"SELECT {', '.join(reversed(names))} FROM db.t")
+    yield sql(calve, "aggregates", f"SELECT {', '.join(f'max({name})' for name in names)} FROM db.t")
+    yield sql(calve, "GROUP BY", f"SELECT {', '.join(names)} FROM db.t GROUP BY {', '.join(names)}")
+    yield sql(calve, "CREATE AS", "CREATE TABLE db.u AS SELECT * FROM db.t")
+    yield sql(calve, "MERGE", "MERGE INTO db.u USING db.t ON u.c0 = t.c0 WHEN MATCHED THEN UPDATE SET *")
+    yield sql(
+        calve, "UPDATE of all", f"UPDATE db.u SET {', '.join(f'{name} = {name} + 1' for name in names)}"
+    )
     yield sql(calve, "DELETE", "DELETE FROM db.t WHERE c0 = 1")
     yield sql(calve, "UPDATE", "UPDATE db.t SET c1 = 9 WHERE c0 = 2")
-    yield sql(calve, "ALTER", "ALTER TABLE db.t ADD COLUMNS (extra INT)")
+    extras = [f"extra{i}" for i in range(size // 10)]
+    yield sql(calve, "ADD COLUMNS", f"ALTER TABLE db.t ADD COLUMNS ({' INT, '.join(extras)} INT)")
+    yield sql(calve, "DROP COLUMNS", f"ALTER TABLE db.t DROP COLUMNS ({', '.join(extras)})")
+    yield "audit", ["audit", "db.t"]
     yield "compact", ["compact", "db.t"]
     assert calve.column("SELECT c1 FROM db.t ORDER BY c1") == [0, 7, 8, 9]
 

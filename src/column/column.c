@@ -1,6 +1,8 @@
 /* column.c: a column's life, reading single values from it, and the rules about its NULLs. */
 #include "column/column.h"
 
+#include "column/field_index.h"
+
 #include "base/bitset.h"
 #include "base/mem.h"
 
@@ -94,7 +96,8 @@ size_t calve_column_null_count(const calve_column *column) {
 
 calve_column *calve_column_find(const calve_column *batch, int32_t field_id) {
     if (batch->type->kind != CALVE_STRUCT) return NULL;
-    for (size_t i = 0; i < batch->child_count; i++) {
+    calve_field_span near = calve_fields_near_id(batch->type, field_id);
+    for (size_t i = near.first; i < CALVE_MIN(near.end, batch->child_count); i++) {
         if (batch->type->fields[i].id == field_id) return &batch->children[i];
         calve_column *inner = calve_column_find(&batch->children[i], field_id);
         if (inner) return inner;

@@ -1,6 +1,10 @@
 /* schema.c: finding, choosing and numbering fields. */
 #include "column/schema.h"
 
+#include <wchar.h>
+
+#include "column/field_index.h"
+
 static const calve_type STRING = {CALVE_STRING}, LONG = {CALVE_LONG}, INT = {CALVE_INT};
 
 static const calve_field METADATA_FIELDS[] = {
@@ -19,10 +23,10 @@ const calve_type calve_lineage_columns = {CALVE_STRUCT, .field_count = 2, .field
 const calve_type calve_position_delete_schema = {CALVE_STRUCT, .field_count = 2,
                                                  .fields = POSITION_DELETE_FIELDS};
 
+/* The C library compares many at a time. */
 static bool contains(const int32_t *ids, size_t count, int32_t id) {
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] == id) return true;
-    return false;
+    static_assert(sizeof(wchar_t) == sizeof id, "ids are searched as wide characters");
+    return count && wmemchr((const wchar_t *)ids, (wchar_t)id, count);
 }
 
 bool calve_ids_contain(const calve_ids *ids, int32_t id) {
@@ -35,7 +39,8 @@ calve_status calve_ids_add(calve_ids *ids, int32_t id, calve_error *err) {
 
 static const calve_field *find(const calve_type *type, int32_t id, calve_field_path *path, unsigned depth) {
     if (type->kind < CALVE_STRUCT || depth == CALVE_MAX_DEPTH) return NULL;
-    for (size_t i = 0; i < type->field_count; i++) {
+    calve_field_span near = calve_fields_near_id(type, id);
+    for (size_t i = near.first; i < near.end; i++) {
         const calve_field *field = &type->fields[i];
         const calve_field *found = field->id == id ? field : find(field->type, id, path, depth + 1);
         if (!found) continue;
@@ -55,20 +60,13 @@ const calve_field *calve_schema_find(const calve_type *schema, int32_t id, calve
     return find(schema, id, path, 0);
 }
 
-static int fold(char c) {
-    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
-}
-
 static const calve_field *child_named(const calve_type *schema, const char *name, size_t size) {
     const calve_field *loose = NULL;
     size_t loose_count = 0;
-    for (size_t i = 0; i < schema->field_count; i++) {
-        const char *candidate = schema->fields[i].name;
-        size_t same = 0;
-        while (same < size && fold(candidate[same]) == fold(name[same])) same++;
-        if (same < size || candidate[size]) continue;
-        if (memcmp(candidate, name, size) == 0) return &schema->fields[i];
-        loose = &schema->fields[i];
+    calve_bytes wanted = {(const uint8_t *)name, size};
+    for (const calve_field *field = NULL; (field = calve_next_namesake(schema, wanted, field));) {
+        if (memcmp(field->name, name, size) == 0) return field;
+        loose = field;
         loose_count++;
     }
     return loose_count == 1 ? loose : NULL;
@@ -107,6 +105,10 @@ calve_status calve_schema_lookup(const calve_field **out, const calve_type *sche
 }
 
 enum { LONGEST_COMPARED = 64 };
+
+static int fold(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
 
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b) {
@@ -210,8 +212,7 @@ calve_status calve_schema_select(const calve_type **out, calve_arena *arena, con
         }
         fields[chosen->field_count++] = field;
     }
-    *out = chosen;
-    return CALVE_OK;
+    return calve_allocated(*out = calve_type_indexed(chosen, arena), err);
 }
 
 calve_status calve_schema_union(const calve_type **out, calve_arena *arena, const calve_type *a,
@@ -222,9 +223,10 @@ calve_status calve_schema_union(const calve_type **out, calve_arena *arena, cons
     for (size_t i = 0; i < a->field_count; i++) fields[both->field_count++] = a->fields[i];
     for (size_t j = 0; j < b->field_count; j++) {
         const calve_field *other = &b->fields[j];
-        size_t i = 0;
-        while (i < a->field_count && fields[i].id != other->id) i++;
-        if (i == a->field_count) {
+        calve_field_span near = calve_fields_near_id(a, other->id);
+        size_t i = near.first;
+        while (i < near.end && fields[i].id != other->id) i++;
+        if (i == near.end) {
             fields[both->field_count++] = *other;
         } else if (fields[i].type->kind == CALVE_STRUCT && other->type->kind == CALVE_STRUCT) {
             const calve_type *inner;
@@ -232,22 +234,22 @@ calve_status calve_schema_union(const calve_type **out, calve_arena *arena, cons
             CALVE_TRY(retype(&fields[i], arena, inner, err));
         }
     }
-    *out = both;
-    return CALVE_OK;
+    return calve_allocated(*out = calve_type_indexed(both, arena), err);
 }
 
 /* `type` is a fresh copy that nobody shares yet. */
-static calve_status number(const calve_type *type, int32_t *last_id, calve_error *err) {
+static calve_status number(const calve_type *type, calve_arena *arena, int32_t *last_id, calve_error *err) {
     if (type->kind < CALVE_STRUCT) return CALVE_OK;
     if ((int64_t)*last_id + (int64_t)type->field_count >= CALVE_ID_FIRST_RESERVED)
         return calve_error_set(err, CALVE_UNSUPPORTED, "no field ids are left after %d", *last_id);
     for (size_t i = 0; i < type->field_count; i++) ((calve_field *)type->fields)[i].id = ++*last_id;
-    for (size_t i = 0; i < type->field_count; i++) CALVE_TRY(number(type->fields[i].type, last_id, err));
-    return CALVE_OK;
+    for (size_t i = 0; i < type->field_count; i++)
+        CALVE_TRY(number(type->fields[i].type, arena, last_id, err));
+    return calve_allocated(calve_type_indexed((calve_type *)type, arena), err);
 }
 
 calve_status calve_schema_assign_ids(const calve_type **out, calve_arena *arena, const calve_type *type,
                                      int32_t *last_id, calve_error *err) {
     CALVE_TRY(calve_allocated(*out = calve_type_copy(arena, type), err));
-    return number(*out, last_id, err);
+    return number(*out, arena, last_id, err);
 }

@@ -47,13 +47,6 @@ CALVE_MUST_USE calve_status calve_schema_assign_ids(const calve_type **out, calv
 CALVE_MUST_USE calve_status calve_type_from_json(const calve_type **out, calve_arena *arena,
                                                  const json_t *json, calve_error *err);
 CALVE_MUST_USE calve_status calve_type_to_json(json_t **out, const calve_type *type, calve_error *err);
-/* The spec's "JSON single-value serialization". A struct has an item for every field; one that the JSON omits
- * takes its own default. */
-CALVE_MUST_USE calve_status calve_value_from_json(calve_value *out, calve_arena *arena,
-                                                  const calve_type *type, const json_t *json,
-                                                  calve_error *err);
-CALVE_MUST_USE calve_status calve_value_to_json(json_t **out, const calve_type *type,
-                                                const calve_value *value, calve_error *err);
 
 /* The spec's "Reserved Field IDs". */
 enum {

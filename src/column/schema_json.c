@@ -1,5 +1,6 @@
 /* schema_json.c: types in the JSON of the spec's Appendix C. */
 #include "base/map.h"
+#include "column/field_index.h"
 #include "column/number.h"
 #include "column/scalar.h"
 #include "column/value_json.h"
@@ -155,7 +156,9 @@ static calve_status read_type(const calve_type **out, reader *r, const json_t *j
                  : read_field(&fields[i], r, json, keys_of(type.kind, i), depth, err);
     }
     calve_map_free(&names);
-    return st == CALVE_OK ? calve_allocated(*out = calve_arena_copy(r->arena, &type, sizeof type), err) : st;
+    CALVE_TRY(st);
+    return calve_allocated(
+        *out = calve_type_indexed(calve_arena_copy(r->arena, &type, sizeof type), r->arena), err);
 }
 
 calve_status calve_type_from_json(const calve_type **out, calve_arena *arena, const json_t *json,

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "column/field_index.h"
 #include "column/value.h"
 
 static const calve_type BINARY = {CALVE_BINARY};
@@ -70,7 +71,7 @@ const calve_type *calve_type_nested(calve_arena *arena, calve_kind kind, const c
                                     size_t count) {
     calve_type type = {kind, .field_count = count};
     type.fields = calve_arena_copy(arena, fields, count * sizeof *fields);
-    return type.fields ? calve_arena_copy(arena, &type, sizeof type) : NULL;
+    return type.fields ? calve_type_indexed(calve_arena_copy(arena, &type, sizeof type), arena) : NULL;
 }
 
 static bool copy_text(const char **text, calve_arena *arena) {
@@ -99,7 +100,7 @@ const calve_type *calve_type_copy(calve_arena *arena, const calve_type *type) {
             return NULL;
     }
     copy->fields = fields;
-    return copy;
+    return calve_type_indexed(copy, arena);
 }
 
 /* Takes the next of a list of parameters, without the spaces around it. */

@@ -56,7 +56,8 @@ struct calve_type {
     int32_t length;           /* fixed */
     const char *parameters;   /* geometry, geography: the text between the parentheses, or NULL */
     size_t field_count;
-    const calve_field *fields; /* one for each child */
+    const calve_field *fields;             /* one for each child */
+    const struct calve_field_index *index; /* see field_index.h; may be NULL */
 };
 
 /* The shared instance of a kind that needs no parameters, variant included. */

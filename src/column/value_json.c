@@ -90,11 +90,6 @@ calve_status calve_default_from_json(calve_value *out, calve_arena *arena, const
     return type->kind == CALVE_STRING ? calve_value_copy(out, arena, type, out, err) : CALVE_OK;
 }
 
-calve_status calve_value_from_json(calve_value *out, calve_arena *arena, const calve_type *type,
-                                   const json_t *json, calve_error *err) {
-    return calve_default_from_json(out, arena, type, json, CALVE_INITIAL_DEFAULT, err);
-}
-
 calve_status calve_json_set(json_t *object, const char *key, json_t *value, calve_error *err) {
     return json_object_set_new(object, key, value) == 0 ? CALVE_OK : calve_error_nomem(err);
 }
@@ -152,9 +147,4 @@ calve_status calve_default_to_json(json_t **out, const calve_type *type, const c
     else
         json_decref(json);
     return st;
-}
-
-calve_status calve_value_to_json(json_t **out, const calve_type *type, const calve_value *value,
-                                 calve_error *err) {
-    return calve_default_to_json(out, type, value, CALVE_INITIAL_DEFAULT, err);
 }

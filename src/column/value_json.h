@@ -1,4 +1,4 @@
-/* value_json.h: what the JSON of schemas needs from the JSON of values. */
+/* value_json.h: default values in the spec's "JSON single-value serialization". */
 #ifndef CALVE_COLUMN_VALUE_JSON_H
 #define CALVE_COLUMN_VALUE_JSON_H
 

@@ -27,13 +27,17 @@ static calve_status bind_literal(const calve_expr **out, calve_binder *b, const 
     return calve_expr_literal(out, &b->build, type, &copy, b->err);
 }
 
+/* Parameters are mostly used in the order given, so each search starts where the last one ended. */
 static calve_status bind_parameter(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree) {
-    size_t wanted = b->first_parameter + tree->index, seen = 0;
-    for (size_t i = 0; b->inputs && i < b->inputs->parameter_count; i++) {
-        const calve_sql_parameter *parameter = &b->inputs->parameters[i];
+    size_t wanted = b->first_parameter + tree->index, count = b->inputs ? b->inputs->parameter_count : 0;
+    size_t *index = &b->last_parameter.index, *marks = &b->last_parameter.marks_before;
+    for (size_t tried = 0; tried < count; tried++) {
+        const calve_sql_parameter *parameter = &b->inputs->parameters[*index];
         if (parameter->name ? tree->word && strcmp(parameter->name, tree->word) == 0
-                            : !tree->word && seen++ == wanted)
+                            : !tree->word && *marks == wanted)
             return bind_literal(out, b, parameter->type, &parameter->value);
+        *marks += !parameter->name;
+        if (++*index == count) *index = *marks = 0;
     }
     if (tree->word)
         return calve_error_set(b->err, CALVE_INVALID, "no value was given for the parameter :%s", tree->word);
@@ -118,6 +122,7 @@ static calve_status bind_node(const calve_expr **out, calve_binder *b, calve_sco
 
 calve_status calve_bind_expr(const calve_expr **out, calve_binder *b, calve_scope *scope,
                              const calve_ast_expr *tree) {
+    CALVE_TRY(calve_env_check(b->session->env, b->err));
     return calve_bind_place(b, bind_node(out, b, scope, tree), tree->at);
 }
 

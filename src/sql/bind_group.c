@@ -1,4 +1,5 @@
 /* bind_group.c: GROUP BY and aggregates. Above the grouping, each key and each aggregate is a column. */
+#include "base/hash.h"
 #include "sql/binder.h"
 
 typedef struct {
@@ -84,11 +85,56 @@ bool calve_bind_same(const calve_scope *scope, const calve_ast_expr *x, const ca
     return true;
 }
 
-static calve_status add_column(calve_groups *groups, calve_binder *b, calve_group_column column) {
+/* Equal for trees that calve_bind_same() finds the same in a scope without aliases. */
+static uint64_t hash_tree(const calve_scope *scope, const calve_ast_expr *tree) {
+    if (is_name(tree)) return calve_hash_word((uint32_t)column_id(scope, tree));
+    uint64_t hash = tree->kind;
+    if (tree->kind == CALVE_AST_CALL) hash = calve_hash_bytes(calve_bytes_of(tree->word));
+    if (tree->kind == CALVE_AST_CALL && tree->filter) hash += hash_tree(scope, tree->filter);
+    if (tree->kind == CALVE_AST_LITERAL && tree->value.valid) {
+        if (tree->type->kind == CALVE_STRING) hash = calve_hash_bytes(tree->value.bytes);
+        if (tree->type->kind == CALVE_INT || tree->type->kind == CALVE_LONG)
+            hash = (uint64_t)tree->value.integer;
+    }
+    for (size_t i = 0; i < tree->args.count; i++)
+        hash = calve_hash_word(hash) + hash_tree(scope, tree->args.items[i]);
+    return hash;
+}
+
+static const calve_group_column *find_column(const calve_groups *groups, const calve_scope *scope,
+                                             const calve_ast_expr *tree) {
+    if (scope->outputs_first) { /* a name may be an alias, which its hash would not show */
+        for (size_t i = 0; i < groups->columns.count; i++)
+            if (calve_bind_same(scope, tree, groups->columns.items[i]->tree)) return groups->columns.items[i];
+        return NULL;
+    }
+    uint64_t hash = hash_tree(scope, tree);
+    const calve_group_column *column = calve_map_get(&groups->by_tree, CALVE_KEY(hash));
+    while (column && !calve_bind_same(scope, tree, column->tree)) column = column->next_alike;
+    return column;
+}
+
+static calve_status add_column(calve_groups *groups, calve_binder *b, const calve_scope *scope,
+                               calve_group_column column) {
     const calve_type *wrapper;
     CALVE_TRY(calve_bind_schema(&wrapper, b, &column.field, 1));
     column.field = wrapper->fields[0];
-    return CALVE_VEC_PUSH(&groups->columns, column, b->err);
+    uint64_t hash = hash_tree(scope, column.tree);
+    column.next_alike = calve_map_get(&groups->by_tree, CALVE_KEY(hash));
+    calve_group_column *kept = calve_arena_copy(b->arena, &column, sizeof column);
+    CALVE_TRY(calve_allocated(kept, b->err));
+    CALVE_TRY(calve_map_put(&groups->by_tree, CALVE_KEY(hash), kept, b->err));
+    const calve_expr *key = column.key;
+    if (key && key->op == CALVE_OP_COLUMN &&
+        !calve_map_get(&groups->keys_by_column, CALVE_KEY(key->field_id)))
+        CALVE_TRY(calve_map_put(&groups->keys_by_column, CALVE_KEY(key->field_id), &kept->field, b->err));
+    return CALVE_VEC_PUSH(&groups->columns, kept, b->err);
+}
+
+void calve_bind_groups_free(calve_groups *groups) {
+    CALVE_VEC_FREE(&groups->columns);
+    calve_map_free(&groups->by_tree);
+    calve_map_free(&groups->keys_by_column);
 }
 
 calve_status calve_bind_key(calve_groups *groups, calve_binder *b, calve_scope *scope,
@@ -98,7 +144,7 @@ calve_status calve_bind_key(calve_groups *groups, calve_binder *b, calve_scope *
     column.field =
         (calve_field){.name = column.key->name ? column.key->name : "key", .type = column.key->type};
     groups->key_count++;
-    return add_column(groups, b, column);
+    return add_column(groups, b, scope, column);
 }
 
 /* CASE WHEN condition THEN value END: aggregates skip NULL, so this is all that a filter needs. */
@@ -169,7 +215,7 @@ static calve_status add_aggregate(calve_binder *b, const calve_scope *scope, con
     CALVE_TRY(calve_bind_condition(&filter, b, &below, tree->filter));
     if (filter) CALVE_TRY(only_if(&column.aggregate.argument, b, filter));
     CALVE_TRY(calve_aggregate_type(&column.field.type, b->arena, &column.aggregate, b->err));
-    return add_column(scope->groups, b, column);
+    return add_column(scope->groups, b, scope, column);
 }
 
 calve_status calve_bind_grouped(const calve_expr **out, calve_binder *b, calve_scope *scope,
@@ -177,14 +223,13 @@ calve_status calve_bind_grouped(const calve_expr **out, calve_binder *b, calve_s
     const calve_groups *groups = scope->groups;
     bool is_aggregate = calve_ast_is_aggregate(tree);
     const calve_scope below = {.relations = {scope->relations[0]}};
-    size_t i = 0;
-    while (i < groups->columns.count &&
-           !calve_bind_same(is_aggregate ? &below : scope, tree, groups->columns.items[i].tree))
-        i++;
+    const calve_group_column *column = find_column(groups, is_aggregate ? &below : scope, tree);
+    if (!column && is_aggregate) {
+        CALVE_TRY(add_aggregate(b, scope, tree));
+        column = groups->columns.items[groups->columns.count - 1];
+    }
     *out = NULL;
-    if (i == groups->columns.count && !is_aggregate) return CALVE_OK;
-    if (i == groups->columns.count) CALVE_TRY(add_aggregate(b, scope, tree));
-    return calve_expr_column(out, &b->build, &groups->columns.items[i].field, b->err);
+    return column ? calve_expr_column(out, &b->build, &column->field, b->err) : CALVE_OK;
 }
 
 calve_status calve_bind_aggregation(calve_rows **rows, calve_binder *b, const calve_groups *groups) {
@@ -196,11 +241,11 @@ calve_status calve_bind_aggregation(calve_rows **rows, calve_binder *b, const ca
     CALVE_TRY(CALVE_BIND_NEW(b, aggregates, count - key_count));
     CALVE_TRY(CALVE_BIND_NEW(b, fields, count));
     for (size_t i = 0; i < count; i++) {
-        fields[i] = groups->columns.items[i].field;
+        fields[i] = groups->columns.items[i]->field;
         if (i < key_count)
-            keys[i] = groups->columns.items[i].key;
+            keys[i] = groups->columns.items[i]->key;
         else
-            aggregates[i - key_count] = groups->columns.items[i].aggregate;
+            aggregates[i - key_count] = groups->columns.items[i]->aggregate;
     }
     calve_grouping plan = {calve_type_nested(b->arena, CALVE_STRUCT, fields, count), keys, aggregates,
                            key_count, count - key_count};

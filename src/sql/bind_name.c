@@ -1,6 +1,7 @@
 /* bind_name.c: finds what a name means. As in Spark, t.a is first a column of t, and only then a field. */
 #include <strings.h>
 
+#include "column/field_index.h"
 #include "sql/binder.h"
 
 bool calve_relation_is_called(const calve_relation *relation, const calve_ast_name *name, size_t part_count) {
@@ -53,7 +54,8 @@ calve_status calve_bind_unknown(calve_binder *b, const calve_scope *scope, const
 }
 
 static bool has_twin(const calve_type *schema, const calve_field *field) {
-    for (const calve_field *other = schema->fields; other < schema->fields + schema->field_count; other++)
+    for (const calve_field *other = NULL;
+         (other = calve_next_namesake(schema, calve_bytes_of(field->name), other));)
         if (other != field && strcmp(other->name, field->name) == 0) return true;
     return false;
 }
@@ -78,13 +80,10 @@ static calve_status find_column(const calve_field **out, size_t *rest, calve_bin
 /* Replaces a column by the key that groups it, if one does. */
 static calve_status use_key(const calve_expr **value, bool *is_grouped, calve_binder *b,
                             const calve_groups *groups) {
-    for (size_t i = 0; !*is_grouped && (*value)->op == CALVE_OP_COLUMN && i < groups->key_count; i++) {
-        const calve_group_column *column = &groups->columns.items[i];
-        if (column->key->op != CALVE_OP_COLUMN || column->key->field_id != (*value)->field_id) continue;
-        *is_grouped = true;
-        return calve_expr_column(value, &b->build, &column->field, b->err);
-    }
-    return CALVE_OK;
+    if (*is_grouped || (*value)->op != CALVE_OP_COLUMN) return CALVE_OK;
+    const calve_field *key = calve_map_get(&groups->keys_by_column, CALVE_KEY((*value)->field_id));
+    *is_grouped = key != NULL;
+    return key ? calve_expr_column(value, &b->build, key, b->err) : CALVE_OK;
 }
 
 /* Follows the parts of `name` from `first` into structs. `*is_grouped` says whether it passed a key. */

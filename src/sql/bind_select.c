@@ -156,7 +156,7 @@ static calve_status list_needed(selection *s, calve_binder *b) {
     for (size_t i = 0; !s->scope.groups && i < s->outputs.count; i++)
         CALVE_TRY(calve_expr_columns(&s->needed, s->outputs.items[i].value, b->err));
     for (size_t i = 0; i < s->groups.columns.count; i++) {
-        const calve_group_column *column = &s->groups.columns.items[i];
+        const calve_group_column *column = s->groups.columns.items[i];
         CALVE_TRY(
             calve_expr_columns(&s->needed, column->key ? column->key : column->aggregate.argument, b->err));
     }
@@ -218,7 +218,7 @@ calve_status calve_bind_select(calve_rows **out, calve_binder *b, const calve_as
     CALVE_CHECK(sort_and_limit(out, &s, b));
 done:
     calve_rows_free(s.from.rows);
-    CALVE_VEC_FREE(&s.groups.columns);
+    calve_bind_groups_free(&s.groups);
     CALVE_VEC_FREE(&s.outputs);
     CALVE_VEC_FREE(&s.needed);
     return st;

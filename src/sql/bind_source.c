@@ -155,10 +155,14 @@ static calve_status rename_columns(const calve_type **schema, calve_binder *b,
 
 /* A query that WITH named is run anew at each use, and sees only the names before it. */
 static calve_status open_named_query(calve_rows **out, calve_binder *b, const char *name) {
+    enum { MOST_USES = 10000 }; /* a chain in which each uses the last twice doubles them at every link */
     const calve_named_queries *all = b->with;
     for (const calve_named_queries *level = all; level; level = level->outer) {
         for (size_t i = level->count; i-- > 0;) {
             if (strcasecmp(level->items[i].alias, name) != 0) continue;
+            if (++b->named_uses > MOST_USES)
+                return calve_error_set(b->err, CALVE_UNSUPPORTED,
+                                       "the queries that WITH names would run more than %d times", MOST_USES);
             b->with = &(calve_named_queries){level->items, i, level->outer};
             calve_status st = calve_bind_query(out, b, level->items[i].query);
             b->with = all;

@@ -33,11 +33,14 @@ typedef struct calve_group_column {
     calve_field field;
     const calve_expr *key;
     calve_aggregate aggregate;
+    const struct calve_group_column *next_alike; /* an earlier one whose tree has the same hash */
 } calve_group_column;
 
 typedef struct calve_groups {
-    CALVE_VEC(calve_group_column) columns; /* keys first */
+    CALVE_VEC(calve_group_column *) columns; /* keys first; they live in the binder's arena */
     size_t key_count;
+    calve_map by_tree;        /* a tree's hash to the last column that has it */
+    calve_map keys_by_column; /* a column's id to the field of the first key that is just that column */
 } calve_groups;
 
 /* The names that an expression may use. */
@@ -68,6 +71,9 @@ typedef struct calve_binder {
     const char *text;
     const calve_sql_inputs *inputs;
     size_t first_parameter; /* the question marks of the statements before */
+    struct {
+        size_t index, marks_before;
+    } last_parameter; /* the one among the inputs that was found last */
 
     const calve_named_queries *with;
     calve_scope *outer;         /* of the subquery being bound */
@@ -75,7 +81,8 @@ typedef struct calve_binder {
     calve_buf *plan;            /* for EXPLAIN: gets a line for each operator */
     int32_t last_id;
     unsigned depth;
-    bool is_placed; /* the message already shows a place */
+    size_t named_uses; /* of the queries that WITH named, each of which is bound anew */
+    bool is_placed;    /* the message already shows a place */
 } calve_binder;
 
 /* Allocates zeroed values in the binder's arena, and gives a status. */
@@ -134,6 +141,7 @@ CALVE_MUST_USE calve_status calve_bind_not_null(const calve_expr **out, calve_bi
                                                 const calve_expr *value);
 
 /* bind_group.c */
+void calve_bind_groups_free(calve_groups *groups);
 bool calve_ast_is_aggregate(const calve_ast_expr *tree);
 bool calve_ast_has_aggregate(const calve_ast_expr *tree);
 /* Whether `x`, in the scope, means what `y` does below any grouping and aliases. */

@@ -1,6 +1,7 @@
 /* parse_literal.c: the names of types, and literals. */
 #include <strings.h>
 
+#include "column/field_index.h"
 #include "column/text.h"
 #include "sql/parser.h"
 
@@ -86,6 +87,7 @@ static calve_field child_type(calve_parser *p, const char *name) {
 
 static const calve_type *nested_type(calve_parser *p, calve_kind kind) {
     CALVE_VEC(calve_field) fields = {0};
+    CALVE_VEC(size_t) places = {0}; /* of a struct's names */
     calve_parser_enter(p);
     p->depth++; /* a type may nest only half as deep as a statement */
     calve_parser_expect(p, "<");
@@ -99,11 +101,8 @@ static const calve_type *nested_type(calve_parser *p, calve_kind kind) {
         CALVE_PARSER_PUSH(p, &fields, child_type(p, "value"));
     } else {
         do {
-            size_t at = calve_parser_at(p);
+            CALVE_PARSER_PUSH(p, &places, calve_parser_at(p));
             const char *name = calve_parse_word(p, "a field name");
-            for (size_t i = 0; i < fields.count; i++)
-                if (strcasecmp(fields.items[i].name, name) == 0)
-                    calve_parser_fail(p, CALVE_INVALID, at, "the field %s is named twice", name);
             calve_parser_accept(p, ":");
             CALVE_PARSER_PUSH(p, &fields, child_type(p, name));
         } while (calve_parser_accept(p, ","));
@@ -111,7 +110,13 @@ static const calve_type *nested_type(calve_parser *p, calve_kind kind) {
     calve_parser_expect(p, ">");
     p->depth -= 2;
     if (p->status != CALVE_OK) return calve_type_of(CALVE_UNKNOWN);
-    return made(p, calve_type_nested(p->arena, kind, fields.items, fields.count));
+    const calve_type *type = made(p, calve_type_nested(p->arena, kind, fields.items, fields.count));
+    for (size_t i = 0; p->status == CALVE_OK && i < places.count; i++) {
+        const char *name = type->fields[i].name;
+        if (calve_next_namesake(type, calve_bytes_of(name), NULL) != &type->fields[i])
+            calve_parser_fail(p, CALVE_INVALID, places.items[i], "the field %s is named twice", name);
+    }
+    return type;
 }
 
 const calve_type *calve_parse_type(calve_parser *p) {

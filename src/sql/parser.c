@@ -193,6 +193,9 @@ calve_ast_name calve_parse_name(calve_parser *p, const char *what) {
     calve_ast_name name = {.at = calve_parser_at(p)};
     do {
         CALVE_PARSER_PUSH(p, &name.parts, calve_parse_word(p, what));
+        if (name.parts.count > CALVE_SQL_MAX_DEPTH)
+            calve_parser_fail(p, CALVE_UNSUPPORTED, name.at, "a name has more than %d parts",
+                              CALVE_SQL_MAX_DEPTH);
     } while (!calve_parser_sees(p, ". *") && calve_parser_accept(p, "."));
     return name;
 }

@@ -1,6 +1,6 @@
 /* run_ddl.c: creating and dropping tables and namespaces. */
-#include <strings.h>
 
+#include "column/field_index.h"
 #include "ops/inspect.h"
 #include "ops/modify.h"
 #include "sql/run.h"
@@ -69,14 +69,15 @@ static calve_status define_schema(calve_schema_version *out, calve_binder *b, co
                 (calve_field){.name = rows->schema->fields[i].name, .type = rows->schema->fields[i].type};
         else
             CALVE_TRY(declare_column(&fields[i], b, &s->columns.items[i]));
-        for (size_t j = 0; j < i; j++)
-            if (strcasecmp(fields[i].name, fields[j].name) == 0)
-                return calve_bind_fail(b, CALVE_INVALID, rows ? s->query->at : s->columns.items[i].name.at,
-                                       "the column %s is named twice", fields[i].name);
     }
     const calve_type schema = {.kind = CALVE_STRUCT, .field_count = count, .fields = fields};
     int32_t last_id = 0;
-    return calve_schema_assign_ids(&out->type, b->arena, &schema, &last_id, b->err);
+    CALVE_TRY(calve_schema_assign_ids(&out->type, b->arena, &schema, &last_id, b->err));
+    for (size_t i = 0; i < count; i++)
+        if (calve_next_namesake(out->type, calve_bytes_of(fields[i].name), NULL) != &out->type->fields[i])
+            return calve_bind_fail(b, CALVE_INVALID, rows ? s->query->at : s->columns.items[i].name.at,
+                                   "the column %s is named twice", fields[i].name);
+    return CALVE_OK;
 }
 
 static calve_status define_spec(calve_spec *out, calve_binder *b, const calve_ast_terms *terms,

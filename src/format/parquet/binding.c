@@ -65,7 +65,8 @@ static calve_status bind_struct_field(binder *b, calve_pq_binding *out, const ca
                                       const calve_field *field) {
     const calve_pq_node *node = calve_pq_node_child(parent, field->id);
     if (!node || calve_pq_partition_value(b->file, field->id)) return bind_absent(b, out, field);
-    for (const calve_pq_node *other = node + 1; other < parent->children + parent->child_count; other++)
+    const calve_pq_node *end = parent->children + calve_pq_children_near_id(parent, field->id).end;
+    for (const calve_pq_node *other = node + 1; other < end; other++)
         if (other->id == node->id)
             return calve_error_set(b->err, CALVE_CORRUPT, "columns %s and %s have the same id", node->path,
                                    other->path);

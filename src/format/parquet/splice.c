@@ -42,9 +42,7 @@ typedef struct job {
 } job;
 
 static bool is_supplied(const calve_splice_request *request, int32_t id) {
-    for (size_t i = 0; i < request->supplied_count; i++)
-        if (request->supplied[i] == id) return true;
-    return false;
+    return calve_ids_contain(&(calve_ids){(int32_t *)request->supplied, request->supplied_count}, id);
 }
 
 static calve_pq_shape shape_of(const calve_type *type) {

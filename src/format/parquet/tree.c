@@ -197,8 +197,8 @@ static calve_status assign_nested_type(builder *b, calve_pq_node *node) {
         else if (!is_struct)
             node->refusal = child->refusal;
     }
-    if (!node->refusal) node->type = type;
-    return CALVE_OK;
+    return node->refusal ? CALVE_OK
+                         : calve_allocated(node->type = calve_type_indexed(type, b->arena), b->err);
 }
 
 static calve_status assign_type(builder *b, calve_pq_node *node) {
@@ -240,8 +240,14 @@ calve_status calve_pq_tree_build(calve_pq_tree *out, calve_arena *arena, const c
     return assign_type(&b, root);
 }
 
+calve_field_span calve_pq_children_near_id(const calve_pq_node *parent, int32_t id) {
+    bool mirrors = parent->type && parent->type->field_count == parent->child_count;
+    return mirrors ? calve_fields_near_id(parent->type, id) : (calve_field_span){0, parent->child_count};
+}
+
 const calve_pq_node *calve_pq_node_child(const calve_pq_node *parent, int32_t id) {
-    for (size_t i = 0; id != CALVE_NO_ID && i < parent->child_count; i++)
+    calve_field_span near = calve_pq_children_near_id(parent, id);
+    for (size_t i = near.first; id != CALVE_NO_ID && i < near.end; i++)
         if (parent->children[i].id == id) return &parent->children[i];
     return NULL;
 }

@@ -178,11 +178,6 @@ static int by_first_seen(const void *a, const void *b) {
 static calve_status infer(const calve_type **out, calve_text_file *file, const calve_shape *shape,
                           const char *name, calve_error *err);
 
-static bool has_field(const calve_field *fields, size_t count, const char *name) {
-    while (count && strcmp(fields[count - 1].name, name) != 0) count--;
-    return count;
-}
-
 static calve_status infer_struct(const calve_type **out, calve_text_file *file, const calve_shape *shape,
                                  bool are_columns, calve_error *err) {
     size_t count = shape->members.entries.count, kept = 0;
@@ -191,15 +186,21 @@ static calve_status infer_struct(const calve_type **out, calve_text_file *file, 
     calve_field *fields = CALVE_ARENA_NEW(&file->arena, calve_field, count);
     if (!members || !fields) return calve_error_nomem(err);
     qsort(members, count, sizeof *members, by_first_seen);
+    calve_map named = {0};
+    calve_status st;
     for (size_t i = 0; i < count; i++) {
         calve_field field = {.name = (const char *)members[i].key.data};
         if (are_columns)
-            CALVE_TRY(calve_text_column(&field, &file->arena, &file->settings, members[i].key, err));
-        if (field.type && has_field(fields, kept, field.name)) continue; /* another spelling of one column */
-        if (!field.type) CALVE_TRY(infer(&field.type, file, members[i].value, field.name, err));
+            CALVE_CHECK(calve_text_column(&field, &file->arena, &file->settings, members[i].key, err));
+        CALVE_CHECK(calve_map_put(&named, calve_bytes_of(field.name), NULL, err));
+        if (named.entries.count == kept) continue; /* another spelling of one column */
+        if (!field.type) CALVE_CHECK(infer(&field.type, file, members[i].value, field.name, err));
         fields[kept++] = field;
     }
-    return calve_allocated(*out = calve_type_nested(&file->arena, CALVE_STRUCT, fields, kept), err);
+    st = calve_allocated(*out = calve_type_nested(&file->arena, CALVE_STRUCT, fields, kept), err);
+done:
+    calve_map_free(&named);
+    return st;
 }
 
 static calve_status infer(const calve_type **out, calve_text_file *file, const calve_shape *shape,

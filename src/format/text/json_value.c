@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "column/append.h"
+#include "column/field_index.h"
 
 static inline calve_status add_row(calve_column *column, calve_error *err) {
     if (column->valid.size) return calve_column_extend(column, NULL, 1, err);
@@ -52,14 +53,12 @@ CALVE_SPECIALISED calve_status append_scalar(calve_column *column, calve_json_to
     return add_row(column, err);
 }
 
-/* Members tend to come in the order of the fields. */
+/* Members tend to come in the order of the fields, and to be spelt as they are. */
 static const calve_field *find_member(const calve_type *type, calve_bytes key, size_t likely) {
-    for (const calve_field *field = type->fields + likely; field < type->fields + type->field_count;
-         field++) {
-        size_t same = 0;
-        while (same < key.size && field->name[same] && (uint8_t)field->name[same] == key.data[same]) same++;
-        if (same == key.size && !field->name[same]) return field;
-    }
+    if (likely < type->field_count && calve_bytes_equal(key, calve_bytes_of(type->fields[likely].name)))
+        return &type->fields[likely];
+    for (const calve_field *field = NULL; (field = calve_next_namesake(type, key, field));)
+        if (memcmp(field->name, key.data, key.size) == 0) return field;
     return calve_text_match(type, key);
 }
 

@@ -2,6 +2,7 @@
  *
  * Each slot has its own evaluators and output, so batches pass through on whichever thread read them. */
 #include "base/bitset.h"
+#include "column/field_index.h"
 #include "ops/query/query.h"
 
 typedef struct {
@@ -165,17 +166,22 @@ calve_status calve_query_project(calve_rows **rows, const calve_env *env, const 
     map_rows *self = (map_rows *)*rows;
     self->exprs = values;
     self->expr_count = schema->field_count;
-    for (size_t i = 0; i < self->expr_count; i++) self->moves[i] = SIZE_MAX;
     const calve_type *input = self->input->schema;
-    for (size_t from = 0; from < input->field_count; from++) {
-        for (size_t i = 0; i < self->expr_count; i++) {
-            if (values[i]->op != CALVE_OP_COLUMN || values[i]->field_id != input->fields[from].id) continue;
-            self->moves[i] = from;
-            break;
-        }
+    bool *moved = CALVE_NEW(bool, input->field_count);
+    CALVE_TRY(calve_allocated(moved, err));
+    for (size_t i = 0; i < self->expr_count; i++) {
+        self->moves[i] = SIZE_MAX;
+        if (values[i]->op != CALVE_OP_COLUMN) continue;
+        calve_field_span near = calve_fields_near_id(input, values[i]->field_id);
+        size_t from = near.first;
+        while (from < near.end && input->fields[from].id != values[i]->field_id) from++;
+        if (from == near.end || moved[from]) continue;
+        moved[from] = true;
+        self->moves[i] = from;
     }
     for (size_t i = 0; i < self->expr_count; i++)
         self->may_widen |= self->moves[i] == SIZE_MAX && !calve_type_width(values[i]->type);
+    calve_free(moved);
     return CALVE_OK;
 }
 
