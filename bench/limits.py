@@ -27,7 +27,9 @@ def in_list(calve: Calve, size: int) -> Iterator[Step]:
     texts = ", ".join(f"'k{4 * i + 1}'" for i in range(size))
     yield sql(calve, "DELETE by numbers", f"DELETE FROM db.t WHERE id IN ({numbers})")
     yield sql(calve, "DELETE by strings", f"DELETE FROM db.t WHERE s IN ({texts})")
-    assert calve.column("SELECT count(*) FROM db.t") == [2 * size]
+    pairs = ", ".join(f"({4 * i + 2}, 'k{4 * i + 2}')" for i in range(size))
+    yield sql(calve, "DELETE by pairs", f"DELETE FROM db.t WHERE (id, s) IN ({pairs})")
+    assert calve.column("SELECT count(*) FROM db.t") == [size]
 
 
 def columns(calve: Calve, size: int) -> Iterator[Step]:

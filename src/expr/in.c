@@ -189,40 +189,64 @@ done:
     return st;
 }
 
-/* Casts the value, items[0], and the literals to one type, if each would be compared in that same type.
- * Nested values always meet in one. */
-static calve_status widen_alike(const calve_expr_builder *b, const calve_expr **items, size_t count,
-                                calve_error *err) {
+/* Moves to `alike`, after the value, the literals that are compared with it in the same type as the first of
+ * them, and casts them all to that. Nested values always meet in one. */
+static calve_status take_alike(expr_list *alike, const calve_expr_builder *b, const calve_expr **items,
+                               size_t *count, calve_error *err) {
     const calve_type *shared = NULL, *type;
-    for (size_t i = 1; i < count; i++) {
-        if (items[i]->op != CALVE_OP_LITERAL) return CALVE_OK;
-        CALVE_TRY(calve_comparison_type(&type, b->arena, items[0]->type, items[i]->type, err));
-        if (!shared) shared = type;
-        if (calve_type_equal(shared, type)) continue;
-        if (!calve_type_is_nested(type)) return CALVE_OK;
-        CALVE_TRY(calve_comparison_type(&shared, b->arena, shared, type, err));
+    size_t left = 1;
+    alike->count = 0;
+    CALVE_TRY(CALVE_VEC_PUSH(alike, items[0], err));
+    for (size_t i = 1; i < *count; i++) {
+        bool joins = items[i]->op == CALVE_OP_LITERAL;
+        if (joins) {
+            CALVE_TRY(calve_comparison_type(&type, b->arena, items[0]->type, items[i]->type, err));
+            if (!shared) shared = type;
+            if (calve_type_is_nested(type) && !calve_type_equal(shared, type))
+                CALVE_TRY(calve_comparison_type(&shared, b->arena, shared, type, err));
+            else
+                joins = calve_type_equal(shared, type);
+        }
+        if (joins)
+            CALVE_TRY(CALVE_VEC_PUSH(alike, items[i], err));
+        else
+            items[left++] = items[i];
     }
-    for (size_t i = 0; shared && i < count; i++) CALVE_TRY(calve_coerce(&items[i], b, shared, err));
+    *count = left;
+    for (size_t i = 0; shared && i < alike->count; i++)
+        CALVE_TRY(calve_coerce(&alike->items[i], b, shared, err));
     return CALVE_OK;
 }
 
+static calve_status add_equalities(expr_list *terms, const calve_expr_builder *b, const calve_expr **items,
+                                   size_t count, calve_error *err) {
+    for (size_t i = 1; i < count; i++) {
+        const calve_expr *term;
+        CALVE_TRY(
+            calve_expr_apply(&term, b, CALVE_OP_EQ, (const calve_expr *[]){items[0], items[i]}, 2, err));
+        CALVE_TRY(CALVE_VEC_PUSH(terms, term, err));
+    }
+    return CALVE_OK;
+}
+
+/* One lookup for each type in which literals are compared, and an equality for any other item. */
 calve_status calve_expr_in_list(const calve_expr **out, const calve_expr_builder *b, calve_op op,
                                 const calve_expr **args, size_t count, calve_error *err) {
     (void)op;
-    expr_list terms = {0};
+    expr_list terms = {0}, alike = {0};
     calve_status st;
     CALVE_CHECK(take_fitting(&terms, b, args, &count, err));
-    CALVE_CHECK(widen_alike(b, args, count, err));
-    if (count > 1) CALVE_CHECK(take_fitting(&terms, b, args, &count, err));
-    for (size_t i = 1; i < count; i++) {
-        const calve_expr *term;
-        CALVE_CHECK(
-            calve_expr_apply(&term, b, CALVE_OP_EQ, (const calve_expr *[]){args[0], args[i]}, 2, err));
-        CALVE_CHECK(CALVE_VEC_PUSH(&terms, term, err));
+    for (;;) {
+        CALVE_CHECK(take_alike(&alike, b, args, &count, err));
+        if (alike.count == 1) break;
+        CALVE_CHECK(take_fitting(&terms, b, alike.items, &alike.count, err));
+        CALVE_CHECK(add_equalities(&terms, b, alike.items, alike.count, err));
     }
+    CALVE_CHECK(add_equalities(&terms, b, args, count, err));
     st = calve_expr_apply(out, b, CALVE_OP_OR, terms.items, terms.count, err);
 done:
     CALVE_VEC_FREE(&terms);
+    CALVE_VEC_FREE(&alike);
     return st;
 }
 

@@ -111,10 +111,10 @@ static calve_status bind_sort_key(calve_sorter_key *key, selection *s, calve_bin
     calve_output extra = {.tree = tree, .name = "sort key"};
     s->scope.outputs = s->outputs.items;
     CALVE_TRY(calve_bind_expr(&extra.value, b, &s->scope, tree));
-    for (key->column = 0; key->column < s->visible; key->column++) {
-        output = &s->outputs.items[key->column];
-        if (output->value == extra.value || calve_bind_same(&s->scope, tree, output->tree)) return CALVE_OK;
-    }
+    for (key->column = 0; key->column < s->visible; key->column++)
+        if (s->outputs.items[key->column].value == extra.value) return CALVE_OK;
+    for (key->column = 0; key->column < s->visible; key->column++)
+        if (calve_bind_same(&s->scope, tree, s->outputs.items[key->column].tree)) return CALVE_OK;
     if (s->query->distinct)
         return calve_bind_fail(b, CALVE_INVALID, tree->at,
                                "after SELECT DISTINCT, ORDER BY takes only its results");

@@ -152,3 +152,11 @@ def test_metrics_are_read_in_whatever_order_a_manifest_lists_them(calve):
     with manifest.open("wb") as file:
         fastavro.writer(file, schema, [entry])
     assert len(before[0]["lower_bounds"]) == WIDTH and calve.sql(query) == before
+
+
+def test_a_long_list_of_mixed_kinds_is_still_looked_up(calve):
+    """As one equality each, these would pass the limit on an expression's parts."""
+    calve.sql("CREATE TABLE db.t AS SELECT CAST(id AS STRING) AS s, '7' AS other FROM range(10)")
+    items = ", ".join(f"{2 * i}, {2 * i}.5" for i in range(40_000))
+    found = calve.run("--format", "csv", "sql", stdin=f"SELECT s FROM db.t WHERE s IN (other, {items}, 1.0)")
+    assert found.stdout.split() == ["s", "0", "1", "2", "4", "6", "7", "8"]
