@@ -161,6 +161,36 @@ def test_columns_beside_a_refused_one_can_be_read(dump, shared_data, name):
     assert_same(dump("--readable", path), pyarrow_rows(path, lambda field: pa.types.is_float16(field.type)))
 
 
+@pytest.mark.parametrize(
+    ("dictionary", "encoding", "cause"),
+    [
+        (False, 10, "the ALP encoding is not supported"),
+        (False, 11, "values have the unknown encoding 11"),
+        (True, 9, "the dictionary has the unknown encoding 9"),
+    ],
+)
+def test_an_encoding_that_calve_lacks_is_refused(run, tmp_path, dictionary, encoding, cause):
+    path = tmp_path / "new.parquet"
+    table = pa.table({"x": [0.5, 1.5, 2.5]})
+    pq.write_table(table, path, use_dictionary=dictionary, compression="none", data_page_version="1.0")
+    count = b"\x15\x06\x15"  # the first page's header: three values, and then their encoding, PLAIN
+    path.write_bytes(path.read_bytes().replace(count + b"\0", count + bytes([2 * encoding]), 1))
+    assert f"column x: {cause}" in run(path).stderr
+
+
+def test_a_column_of_the_type_unknown_is_null_whatever_the_file_holds(calve):
+    calve.sql("CREATE TABLE db.t (id INT, u UNKNOWN) TBLPROPERTIES ('format-version'='3')")
+    calve.sql("INSERT INTO db.t (id) VALUES (1)")
+    [path] = calve.column("SELECT file_path FROM db.t.files")
+    kinds = {"id": pa.int32(), "u": pa.float16()}
+    schema = pa.schema(
+        pa.field(name, kind, metadata={"PARQUET:field_id": str(i)})
+        for i, (name, kind) in enumerate(kinds.items(), 1)
+    )
+    pq.write_table(pa.table({"id": [1], "u": [1.5]}).cast(schema), calve.cwd / path)
+    assert calve.sql("SELECT * FROM db.t") == [{"id": 1, "u": None}]
+
+
 def test_a_map_whose_keys_are_declared_optional_is_read(dump, shared_data):
     [[(name, entries)]] = dump(shared_data / "parquet" / "incorrect_map_schema.parquet")
     assert (name, dict(entries)) == ("my_map", {"parent": "another", "name": "report"})

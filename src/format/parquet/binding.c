@@ -115,8 +115,9 @@ static calve_status bind_group(binder *b, calve_pq_binding *out, const calve_typ
 
 static calve_status bind_node(binder *b, calve_pq_binding *out, const calve_pq_node *node,
                               const calve_type *type) {
+    if (type->kind == CALVE_UNKNOWN) return CALVE_OK; /* always NULL, whatever the file holds (Appendix A) */
     if (!node->type) return calve_error_set(b->err, CALVE_UNSUPPORTED, "%s", node->refusal);
-    if (node->type->kind == CALVE_UNKNOWN || type->kind == CALVE_UNKNOWN) return CALVE_OK; /* always NULL */
+    if (node->type->kind == CALVE_UNKNOWN) return CALVE_OK;
     out->node = node;
     if (calve_type_is_nested(type)) return bind_group(b, out, type);
 

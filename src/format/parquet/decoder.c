@@ -18,6 +18,13 @@ static const char *encoding_name(int32_t encoding) {
     }
 }
 
+calve_status calve_pq_check_encoding(int32_t encoding, calve_error *err) {
+    if (encoding_name(encoding)) return CALVE_OK;
+    if (encoding == CALVE_PQ_ALP)
+        return calve_error_set(err, CALVE_UNSUPPORTED, "the ALP encoding is not supported");
+    return calve_error_set(err, CALVE_UNSUPPORTED, "values have the unknown encoding %" PRId32, encoding);
+}
+
 static calve_status verdict(bool sound, const calve_pq_decoder *d, calve_error *err) {
     if (sound) return CALVE_OK;
     calve_error_set(err, CALVE_CORRUPT, "a page's %s values are malformed or too few",
@@ -75,8 +82,7 @@ static bool open_streams(calve_pq_decoder *d, calve_bytes values) {
 
 calve_status calve_pq_decoder_open(calve_pq_decoder *d, const calve_pq_node *leaf, int32_t encoding,
                                    calve_bytes values, calve_error *err) {
-    if (!encoding_name(encoding))
-        return calve_error_set(err, CALVE_UNSUPPORTED, "values have the unknown encoding %" PRId32, encoding);
+    CALVE_TRY(calve_pq_check_encoding(encoding, err));
     if (!suits(encoding, leaf->physical))
         return calve_error_set(err, CALVE_CORRUPT, "%s does not suit the column's type",
                                encoding_name(encoding));

@@ -25,6 +25,9 @@ static inline bool calve_pq_uses_dictionary(int32_t encoding) {
     return encoding == CALVE_PQ_RLE_DICTIONARY || encoding == CALVE_PQ_PLAIN_DICTIONARY;
 }
 
+/* CALVE_UNSUPPORTED unless values in this encoding can be read. */
+CALVE_MUST_USE calve_status calve_pq_check_encoding(int32_t encoding, calve_error *err);
+
 /* `*decoder` is zeroed, or has read another page and keeps its buffer. It borrows `values`, which lie inside
  * a calve_buf. The entries of a dictionary page are CALVE_PQ_PLAIN. */
 CALVE_MUST_USE calve_status calve_pq_decoder_open(calve_pq_decoder *decoder, const calve_pq_node *leaf,

@@ -63,9 +63,6 @@ static calve_status load_dictionary(calve_pq_leaf_reader *r, calve_error *err) {
     calve_pq_raw_page page;
     CALVE_TRY(calve_pq_pages_dictionary(&page, &r->pages, err));
     if (!page.range.size) return calve_error_set(err, CALVE_CORRUPT, "the dictionary page is missing");
-    if (page.header.encoding != CALVE_PQ_PLAIN && page.header.encoding != CALVE_PQ_PLAIN_DICTIONARY)
-        return calve_error_set(err, CALVE_UNSUPPORTED, "the dictionary has the unknown encoding %" PRId32,
-                               page.header.encoding);
     CALVE_TRY(split(r, &page, err));
     CALVE_TRY(calve_pq_decoder_open(&r->decoder, r->leaf, CALVE_PQ_PLAIN, r->parts.values, err));
     CALVE_TRY(calve_pq_fill_dictionary(&r->filler, &r->decoder, (size_t)page.header.num_values, err));

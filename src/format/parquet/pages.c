@@ -154,7 +154,10 @@ calve_status calve_pq_pages_dictionary(calve_pq_raw_page *out, calve_pq_pages *p
     if (p->start == p->end) return CALVE_OK;
     CALVE_TRY(read_header(out, p, p->start, err));
     if (out->header.type != CALVE_PQ_DICTIONARY_PAGE) *out = (calve_pq_raw_page){0};
-    return CALVE_OK;
+    int32_t encoding = out->header.encoding;
+    if (encoding == CALVE_PQ_PLAIN || encoding == CALVE_PQ_PLAIN_DICTIONARY) return CALVE_OK;
+    return calve_error_set(err, CALVE_UNSUPPORTED, "the dictionary has the unknown encoding %" PRId32,
+                           encoding);
 }
 
 calve_status calve_pq_pages_body(calve_bytes *out, calve_pq_pages *p, const calve_pq_raw_page *page,

@@ -43,7 +43,7 @@ CALVE_MUST_USE calve_status calve_pq_pages_next(calve_pq_raw_page *out, calve_pq
                                                 calve_error *err);
 /* Jumps ahead to the page that holds this row of the row group, if an offset index tells where that is. */
 CALVE_MUST_USE calve_status calve_pq_pages_seek(calve_pq_pages *pages, int64_t row, calve_error *err);
-/* The chunk's dictionary page, or none. The walk stays where it is. */
+/* The chunk's dictionary page, whose entries are PLAIN, or none. The walk stays where it is. */
 CALVE_MUST_USE calve_status calve_pq_pages_dictionary(calve_pq_raw_page *out, calve_pq_pages *pages,
                                                       calve_error *err);
 /* A page's body as it is stored, after checking its CRC. It is valid until the next call on `pages`. */

@@ -158,9 +158,7 @@ static calve_status inherit_summary(source_page *page, splicer *s, calve_pq_stat
 static calve_status place_page(source_page *page, splicer *s, uint64_t group_start, uint64_t group_end,
                                calve_error *err) {
     desk *d = s->desks;
-    int32_t encoding = page->raw.header.encoding;
-    if (encoding < 0 || encoding > CALVE_PQ_BYTE_STREAM_SPLIT)
-        return calve_error_set(err, CALVE_UNSUPPORTED, "values have the unknown encoding %d", encoding);
+    CALVE_TRY(calve_pq_check_encoding(page->raw.header.encoding, err));
     page->rows = (uint64_t)page->raw.row_count;
     if (page->raw.row_count < 0) {
         CALVE_TRY(calve_pq_unfold(&d->page, &d->walk, &page->raw, s->old_count, err));
@@ -443,10 +441,6 @@ calve_status calve_chunk_splice(calve_pqw_chunk *out, splicer *s, size_t group, 
     CALVE_TRY(calve_pq_pages_open(&d->walk, s->file, group, leaf, err));
     CALVE_TRY(calve_pq_pages_dictionary(&s->dictionary_page, &d->walk, err));
     s->old_count = s->new_count = (size_t)s->dictionary_page.header.num_values;
-    if (s->dictionary_page.header.encoding != CALVE_PQ_PLAIN &&
-        s->dictionary_page.header.encoding != CALVE_PQ_PLAIN_DICTIONARY)
-        return calve_error_set(err, CALVE_UNSUPPORTED, "a dictionary has the encoding %d",
-                               s->dictionary_page.header.encoding);
 
     CALVE_TRY(list_pages(s, err));
     CALVE_TRY(settle_dictionary(s, err));

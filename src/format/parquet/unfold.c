@@ -94,12 +94,8 @@ static calve_status unfold(calve_pq_unfolded *out, const calve_pq_node *leaf, ca
     out->rows = out->level_count = out->value_count = (size_t)header->num_values;
     out->repetition = out->definition = out->items = NULL;
     out->indices = NULL;
-    if (header->type == CALVE_PQ_DICTIONARY_PAGE) {
-        if (header->encoding != CALVE_PQ_PLAIN && header->encoding != CALVE_PQ_PLAIN_DICTIONARY)
-            return calve_error_set(err, CALVE_UNSUPPORTED, "a dictionary has the encoding %d",
-                                   header->encoding);
+    if (header->type == CALVE_PQ_DICTIONARY_PAGE)
         return unfold_values(out, leaf, CALVE_PQ_PLAIN, parts.values, 0, err);
-    }
     CALVE_TRY(unfold_levels(out, &parts, leaf->depth, err));
     return unfold_values(out, leaf, header->encoding, parts.values, entry_count, err);
 }

@@ -74,7 +74,7 @@ static calve_status read_shown(calve_sighting *sighting, calve_pq_unfolded *out,
     calve_cursor stored = calve_cursor_of(shown.stored);
     calve_status st = calve_pq_page_header_parse(&header, &stored, err);
     if (st == CALVE_OK &&
-        (!(dictionary ? header.type == CALVE_PQ_DICTIONARY_PAGE
+        (!(dictionary ? header.type == CALVE_PQ_DICTIONARY_PAGE && header.encoding == CALVE_PQ_PLAIN
                       : header.type == CALVE_PQ_DATA_PAGE || header.type == CALVE_PQ_DATA_PAGE_V2) ||
          (size_t)header.uncompressed_page_size != shown.body.size))
         st = calve_error_set(err, CALVE_CORRUPT, "its header is wrong");
