@@ -7,6 +7,10 @@
 #define CALVE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #endif
 
+/* For a loop that is written once, and compiled for each constant width or processor that it is called with.
+ */
+#define CALVE_SPECIALISED static inline __attribute__((always_inline))
+
 enum { CALVE_CPU_AVX2 = 1 }; /* with BMI1, BMI2 and POPCNT */
 
 /* Cheap enough to ask once a batch. CALVE_PORTABLE=1 in the environment makes it 0. */

@@ -2,10 +2,8 @@
 #ifndef CALVE_COLUMN_APPEND_H
 #define CALVE_COLUMN_APPEND_H
 
+#include "base/cpu.h"
 #include "column/column.h"
-
-/* For a loop that is written once and compiled for each constant width that it is called with. */
-#define CALVE_SPECIALISED static inline __attribute__((always_inline))
 
 /* Adds `size` bytes to the buffer, for the caller to fill. NULL when memory runs out. */
 CALVE_MUST_USE static inline void *calve_buf_claim(calve_buf *buf, size_t size, calve_error *err) {

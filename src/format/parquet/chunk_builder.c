@@ -3,6 +3,7 @@
 
 #include "format/parquet/bloom.h"
 #include "format/parquet/pack.h"
+#include "format/parquet/unpack.h"
 
 void calve_pqw_scratch_free(calve_pqw_scratch *scratch) {
     calve_buf_free(&scratch->body);
@@ -34,24 +35,11 @@ calve_status calve_pqw_chunk_absorb(calve_pqw_chunk *chunk, calve_pqw_chunk *par
     return CALVE_OK;
 }
 
-static inline __attribute__((always_inline)) void gather(uint8_t *to, const uint8_t *entries,
-                                                         const uint32_t *indices, size_t count, size_t size) {
-    for (size_t i = 0; i < count; i++) memcpy(to + i * size, entries + indices[i] * size, size);
-}
-
 calve_status calve_pqw_gather(calve_buf *out, const calve_pqw_leaf *leaf, const calve_pqw_content *content,
                               calve_error *err) {
     size_t size = leaf->item_size, count = content->value_count;
     CALVE_TRY(calve_buf_reserve(out, count * size, err));
-    uint8_t *to = out->data + out->size;
-    if (size == 4)
-        gather(to, content->items, content->indices, count, 4);
-    else if (size == 8)
-        gather(to, content->items, content->indices, count, 8);
-    else if (size == 16)
-        gather(to, content->items, content->indices, count, 16);
-    else
-        gather(to, content->items, content->indices, count, size);
+    calve_gather(out->data + out->size, content->items, content->indices, count, size);
     out->size += count * size;
     return CALVE_OK;
 }

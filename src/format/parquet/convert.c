@@ -69,11 +69,10 @@ static calve_status assign_unannotated(calve_pq_node *leaf, calve_arena *arena, 
 }
 
 static calve_status assign_spatial(calve_pq_node *leaf, calve_arena *arena, calve_error *err) {
-    static const char *const algorithms[] = {"spherical", "vincenty", "thomas", "andoyer", "karney"};
     const calve_pq_logical *l = &leaf->logical;
     bool geography = l->kind == CALVE_PQ_LOGICAL_GEOGRAPHY;
     int32_t algorithm = geography ? CALVE_MAX(l->algorithm, 0) : 0;
-    if (algorithm >= (int32_t)CALVE_COUNT(algorithms))
+    if (algorithm >= CALVE_PQ_EDGE_ALGORITHMS)
         return refuse(leaf, arena, "a geography with an unknown edge algorithm", err);
 
     calve_type *type = CALVE_ARENA_NEW(arena, calve_type, 1);
@@ -81,9 +80,9 @@ static calve_status assign_spatial(calve_pq_node *leaf, calve_arena *arena, calv
     type->kind = geography ? CALVE_GEOGRAPHY : CALVE_GEOMETRY;
     if (l->crs.size == 0 && algorithm == 0) return CALVE_OK;
     calve_bytes crs = l->crs.size ? l->crs : calve_bytes_of("OGC:CRS84");
-    type->parameters =
-        geography ? calve_arena_printf(arena, "%.*s, %s", CALVE_BYTES_ARG(crs), algorithms[algorithm])
-                  : calve_arena_text(arena, crs);
+    type->parameters = geography ? calve_arena_printf(arena, "%.*s, %s", CALVE_BYTES_ARG(crs),
+                                                      calve_pq_edge_algorithms[algorithm])
+                                 : calve_arena_text(arena, crs);
     return calve_allocated(type->parameters, err);
 }
 

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/cpu.h"
-#include "column/append.h"
 #include "column/scalar.h"
 #include "format/parquet/unpack.h"
 

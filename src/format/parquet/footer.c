@@ -4,6 +4,8 @@
 #include "format/parquet/bloom.h"
 #include "format/parquet/thrift.h"
 
+const char *const calve_pq_edge_algorithms[] = {"spherical", "vincenty", "thomas", "andoyer", "karney"};
+
 /* Each describes one member of the C struct OWNER. */
 #define MEMBER(id, kind, name, flags, shape, beside)                                                         \
     { id, CALVE_THRIFT_##kind, offsetof(OWNER, name), flags, shape, beside }

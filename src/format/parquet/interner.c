@@ -4,6 +4,7 @@
  * longer one has a hash for a key, and only those are ever compared with their entries. */
 #include "format/parquet/interner.h"
 
+#include "base/cpu.h"
 #include "base/hash.h"
 
 typedef struct calve_pqw_slot {
@@ -64,10 +65,8 @@ static inline uint64_t key_of_bytes(calve_bytes value) {
     return (calve_load_le64(value.data) & ((UINT64_C(1) << 8 * value.size) - 1)) | (uint64_t)value.size << 56;
 }
 
-/* Inlined for each size of item. */
-static inline __attribute__((always_inline)) calve_status intern(uint32_t *indices, calve_pqw_interner *t,
-                                                                 const uint8_t *items, size_t count,
-                                                                 size_t size, calve_error *err) {
+CALVE_SPECIALISED calve_status intern(uint32_t *indices, calve_pqw_interner *t, const uint8_t *items,
+                                      size_t count, size_t size, calve_error *err) {
     const slot *slots = t->slots;
     unsigned bits = t->slot_bits;
     for (size_t i = 0; i < count; i++) {

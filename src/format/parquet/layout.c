@@ -83,17 +83,16 @@ static calve_bytes trim(const char *start, const char *end) {
 
 /* The parameters are a reference system, and for a geography perhaps a comma and an algorithm. */
 static void describe_spatial(calve_pq_element *element, const calve_type *type) {
-    static const char *const algorithms[] = {"spherical", "vincenty", "thomas", "andoyer", "karney"};
     bool geography = type->kind == CALVE_GEOGRAPHY;
     annotate(element, CALVE_PQ_BYTE_ARRAY, geography ? CALVE_PQ_LOGICAL_GEOGRAPHY : CALVE_PQ_LOGICAL_GEOMETRY,
              CALVE_PQ_ABSENT);
     if (!type->parameters) return;
     const char *end = type->parameters + strlen(type->parameters);
     const char *comma = geography ? strrchr(type->parameters, ',') : NULL;
-    for (size_t i = 0; comma && i < CALVE_COUNT(algorithms); i++) {
+    for (size_t i = 0; comma && i < CALVE_PQ_EDGE_ALGORITHMS; i++) {
         calve_bytes name = trim(comma + 1, end);
-        if (name.size == strlen(algorithms[i]) &&
-            strncasecmp((const char *)name.data, algorithms[i], name.size) == 0)
+        if (name.size == strlen(calve_pq_edge_algorithms[i]) &&
+            strncasecmp((const char *)name.data, calve_pq_edge_algorithms[i], name.size) == 0)
             element->logical.algorithm = (int32_t)i;
     }
     element->logical.crs =

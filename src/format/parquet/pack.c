@@ -1,11 +1,9 @@
 /* pack.c: Encodings.md, in the writing direction. Whole words are stored, into the slack of a buffer. */
 #include "format/parquet/pack.h"
 
-enum { GROUP = 8 }; /* values are packed this many at a time, into as many bytes as each has bits */
+#include "format/parquet/runs.h"
 
-static unsigned bit_width(uint32_t highest) {
-    return 32 - (unsigned)__builtin_clz(highest | 1);
-}
+enum { GROUP = 8 }; /* values are packed this many at a time, into as many bytes as each has bits */
 
 static inline uint64_t join_four(const uint32_t *v, unsigned width) {
     return (v[0] | (uint64_t)v[1] << width) | (v[2] | (uint64_t)v[3] << width) << 2 * width;
@@ -88,7 +86,7 @@ static calve_status pack_hybrid(calve_buf *out, const uint32_t *values, size_t c
 calve_status calve_pqw_pack_indices(calve_buf *out, const uint32_t *indices, size_t count, calve_error *err) {
     uint32_t all = 0;
     for (size_t i = 0; i < count; i++) all |= indices[i];
-    uint8_t width = (uint8_t)bit_width(all);
+    uint8_t width = (uint8_t)calve_bit_width(all | 1);
     CALVE_TRY(calve_buf_append(out, &width, 1, err));
     return pack_hybrid(out, indices, count, width, err);
 }
@@ -101,13 +99,13 @@ calve_status calve_pqw_pack_levels(calve_buf *out, calve_buf *scratch, const uin
     if (!levels || memcmp(levels, levels + 1, count - 1) == 0) {
         CALVE_TRY(calve_buf_reserve(out, 16, err));
         out->size = (size_t)(put_repeated_run(out->data + start, levels ? *levels : max_level, count,
-                                              bit_width(max_level)) -
+                                              calve_bit_width(max_level)) -
                              out->data);
     } else {
         CALVE_TRY(calve_buf_resize(scratch, count * sizeof(uint32_t), err));
         uint32_t *wide = (void *)scratch->data;
         for (size_t i = 0; i < count; i++) wide[i] = levels[i];
-        CALVE_TRY(pack_hybrid(out, wide, count, bit_width(max_level), err));
+        CALVE_TRY(pack_hybrid(out, wide, count, calve_bit_width(max_level), err));
     }
     if (sized) calve_store_le32(out->data + start - 4, (uint32_t)(out->size - start));
     return CALVE_OK;

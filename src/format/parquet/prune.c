@@ -14,7 +14,7 @@
 typedef struct pruner pruner;
 
 /* What is known of one column of the condition, over the rows being judged. */
-typedef struct witness {
+typedef struct operand {
     int32_t field_id;
     const calve_type *type;
     calve_range_facts facts;
@@ -29,12 +29,12 @@ typedef struct witness {
     calve_pq_offset_index locations;
     calve_pq_column_index index;
     size_t page;
-} witness;
+} operand;
 
 struct pruner {
     const calve_pq_file *file;
     const calve_expr *condition;
-    witness *witnesses;
+    operand *operands;
     size_t count, group;
     bool asks_blooms;
     calve_arena arena; /* for one row group */
@@ -43,25 +43,25 @@ struct pruner {
 };
 
 /* Which bounds follow the order of the column's type (parquet.thrift, "ColumnOrder"). */
-static void judge_bounds(witness *w, const calve_pq_file *file) {
-    const calve_pq_node *leaf = w->leaf;
+static void judge_bounds(operand *o, const calve_pq_file *file) {
+    const calve_pq_node *leaf = o->leaf;
     int32_t logical = leaf->logical.kind;
-    if (leaf->physical == CALVE_PQ_INT96 || logical >= CALVE_PQ_LOGICAL_UUID || w->type->kind == CALVE_UUID ||
-        w->type->kind == CALVE_GEOMETRY || w->type->kind == CALVE_GEOGRAPHY)
+    if (leaf->physical == CALVE_PQ_INT96 || logical >= CALVE_PQ_LOGICAL_UUID || o->type->kind == CALVE_UUID ||
+        o->type->kind == CALVE_GEOMETRY || o->type->kind == CALVE_GEOGRAPHY)
         return;
-    w->trusts_old_bounds = leaf->physical < CALVE_PQ_BYTE_ARRAY && !w->conversion.is_unsigned;
+    o->trusts_old_bounds = leaf->physical < CALVE_PQ_BYTE_ARRAY && !o->conversion.is_unsigned;
     int32_t order = calve_pq_bounds_order(file, leaf);
-    w->trusts_bounds = order == CALVE_PQ_TYPE_ORDER || (order == CALVE_PQ_ABSENT && w->trusts_old_bounds) ||
-                       (order == CALVE_PQ_IEEE_754_TOTAL_ORDER && calve_type_is_floating(w->type));
+    o->trusts_bounds = order == CALVE_PQ_TYPE_ORDER || (order == CALVE_PQ_ABSENT && o->trusts_old_bounds) ||
+                       (order == CALVE_PQ_IEEE_754_TOTAL_ORDER && calve_type_is_floating(o->type));
 }
 
 /* Follows a field down the file's tree as a reader would. Where a reader would fail, nothing is known. */
-static void find_source(witness *w, const calve_pq_file *file, const calve_type *schema) {
+static void find_source(operand *o, const calve_pq_file *file, const calve_type *schema) {
     calve_field_path path;
-    const calve_field *field = calve_schema_find(schema, w->field_id, &path);
+    const calve_field *field = calve_schema_find(schema, o->field_id, &path);
     if (!field || path.repeated || calve_type_is_nested(field->type)) return;
     if (path.depth > 1 && file->tree.by_position) return;
-    w->type = field->type;
+    o->type = field->type;
 
     const calve_pq_node *node = &file->tree.root;
     for (unsigned step = 0; step < path.depth; step++) {
@@ -72,72 +72,72 @@ static void find_source(witness *w, const calve_pq_file *file, const calve_type 
         if (value || !child) {
             if (!value) value = at->initial_default;
             if (value ? at != field : at->required) return;
-            w->facts = calve_facts_of_value(field->type, value ? value : &(calve_value){0});
-            if (node->depth.definition) w->facts.no_nulls = false; /* the struct around it may be NULL */
+            o->facts = calve_facts_of_value(field->type, value ? value : &(calve_value){0});
+            if (node->depth.definition) o->facts.no_nulls = false; /* the struct around it may be NULL */
             return;
         }
         node = child;
         schema = at->type;
     }
     if (node->shape != CALVE_PQ_SHAPE_LEAF || !node->type || node->type->kind == CALVE_UNKNOWN) return;
-    if (!calve_pq_conversion_find(&w->conversion, node, field->type, false)) return;
-    w->leaf = node;
-    judge_bounds(w, file);
+    if (!calve_pq_conversion_find(&o->conversion, node, field->type, false)) return;
+    o->leaf = node;
+    judge_bounds(o, file);
 }
 
 /* The counts are negative, and the bounds have no data, where they are unknown. */
-static calve_range_facts facts_of(const witness *w, int64_t rows, int64_t nulls, int64_t nans,
+static calve_range_facts facts_of(const operand *o, int64_t rows, int64_t nulls, int64_t nans,
                                   calve_bytes min, calve_bytes max) {
-    bool nullable = w->leaf->depth.definition > 0, floating = calve_type_is_floating(w->type);
-    if (nullable && nulls == rows) return calve_facts_of_value(w->type, &(calve_value){0});
+    bool nullable = o->leaf->depth.definition > 0, floating = calve_type_is_floating(o->type);
+    if (nullable && nulls == rows) return calve_facts_of_value(o->type, &(calve_value){0});
 
     calve_range_facts facts = {.no_nulls = !nullable || nulls == 0, .no_nans = !floating || nans == 0};
-    calve_value lower = calve_pq_convert_value(&w->conversion, min),
-                upper = calve_pq_convert_value(&w->conversion, max);
+    calve_value lower = calve_pq_convert_value(&o->conversion, min),
+                upper = calve_pq_convert_value(&o->conversion, max);
     if (!lower.valid || !upper.valid || (floating && (isnan(lower.real) || isnan(upper.real))) ||
-        calve_value_compare(w->type, &lower, &upper) > 0)
+        calve_value_compare(o->type, &lower, &upper) > 0)
         return facts;
     facts.lower = lower;
     facts.upper = upper;
     return facts;
 }
 
-static calve_range_facts chunk_facts(const pruner *p, const witness *w) {
-    const calve_pq_column_meta *meta = calve_pq_file_chunk(p->file, p->group, w->leaf)->meta;
+static calve_range_facts chunk_facts(const pruner *p, const operand *o) {
+    const calve_pq_column_meta *meta = calve_pq_file_chunk(p->file, p->group, o->leaf)->meta;
     calve_pq_statistics s = meta->statistics ? *meta->statistics : CALVE_PQ_NO_STATISTICS;
-    if (!w->trusts_bounds || !s.min_value.data) {
-        s.min_value = w->trusts_old_bounds ? s.min : (calve_bytes){0};
-        s.max_value = w->trusts_old_bounds ? s.max : (calve_bytes){0};
+    if (!o->trusts_bounds || !s.min_value.data) {
+        s.min_value = o->trusts_old_bounds ? s.min : (calve_bytes){0};
+        s.max_value = o->trusts_old_bounds ? s.max : (calve_bytes){0};
     }
-    return facts_of(w, meta->num_values, s.null_count, s.nan_count, s.min_value, s.max_value);
+    return facts_of(o, meta->num_values, s.null_count, s.nan_count, s.min_value, s.max_value);
 }
 
-static int64_t page_end(const pruner *p, const witness *w) {
-    if (w->page + 1 < w->locations.page_count) return w->locations.pages[w->page + 1].first_row_index;
+static int64_t page_end(const pruner *p, const operand *o) {
+    if (o->page + 1 < o->locations.page_count) return o->locations.pages[o->page + 1].first_row_index;
     return p->file->footer.row_groups[p->group].num_rows;
 }
 
-static calve_range_facts page_facts(const pruner *p, const witness *w) {
-    const calve_pq_column_index *index = &w->index;
-    size_t i = w->page;
-    int64_t rows = page_end(p, w) - w->locations.pages[i].first_row_index;
+static calve_range_facts page_facts(const pruner *p, const operand *o) {
+    const calve_pq_column_index *index = &o->index;
+    size_t i = o->page;
+    int64_t rows = page_end(p, o) - o->locations.pages[i].first_row_index;
     int64_t nulls = index->null_counts ? index->null_counts[i] : -1;
     /* parquet-java has called a page all NULL when it had no statistics for it, so the count must agree. */
     if (index->null_pages[i])
-        return facts_of(w, rows, nulls == rows ? rows : -1, -1, (calve_bytes){0}, (calve_bytes){0});
-    calve_bytes min = w->trusts_bounds ? index->min_values[i] : (calve_bytes){0};
-    return facts_of(w, rows, nulls < rows ? nulls : -1, index->nan_counts ? index->nan_counts[i] : -1, min,
+        return facts_of(o, rows, nulls == rows ? rows : -1, -1, (calve_bytes){0}, (calve_bytes){0});
+    calve_bytes min = o->trusts_bounds ? index->min_values[i] : (calve_bytes){0};
+    return facts_of(o, rows, nulls < rows ? nulls : -1, index->nan_counts ? index->nan_counts[i] : -1, min,
                     index->max_values[i]);
 }
 
 /* The one way in which the file would store a value. False if there are several, or it takes converting. */
-static bool stored_form(calve_bytes *out, uint8_t room[16], const witness *w, const calve_value *value) {
-    const calve_pq_conversion *c = &w->conversion;
-    calve_kind kind = w->type->kind;
+static bool stored_form(calve_bytes *out, uint8_t room[16], const operand *o, const calve_value *value) {
+    const calve_pq_conversion *c = &o->conversion;
+    calve_kind kind = o->type->kind;
     *out = (calve_bytes){room, c->from_width};
-    if (calve_type_has_bytes(w->type) || kind == CALVE_UUID || kind == CALVE_FIXED) {
+    if (calve_type_has_bytes(o->type) || kind == CALVE_UUID || kind == CALVE_FIXED) {
         *out = value->bytes;
-    } else if (calve_type_is_floating(w->type)) {
+    } else if (calve_type_is_floating(o->type)) {
         if (value->real == 0 || isnan(value->real)) return false;
         float narrow = (float)value->real;
         memcpy(room, c->from_width == 4 ? (const void *)&narrow : &value->real, c->from_width);
@@ -155,27 +155,27 @@ static bool stored_form(calve_bytes *out, uint8_t room[16], const witness *w, co
 }
 
 static bool may_contain(void *filter, const calve_type *type, const calve_value *value) {
-    witness *w = filter;
-    pruner *p = w->pruner;
+    operand *o = filter;
+    pruner *p = o->pruner;
     uint8_t room[16];
     calve_bytes stored;
-    if (!value->valid || !calve_type_equal(type, w->type) || !stored_form(&stored, room, w, value))
+    if (!value->valid || !calve_type_equal(type, o->type) || !stored_form(&stored, room, o, value))
         return true;
-    if (!w->bloom_read && p->bloom_status == CALVE_OK) {
-        p->bloom_status = calve_pq_file_bloom(&w->bloom, &p->arena, p->file, p->group, w->leaf, p->err);
-        w->bloom_read = true;
+    if (!o->bloom_read && p->bloom_status == CALVE_OK) {
+        p->bloom_status = calve_pq_file_bloom(&o->bloom, &p->arena, p->file, p->group, o->leaf, p->err);
+        o->bloom_read = true;
     }
-    return w->bloom.size == 0 || calve_pq_bloom_may_contain(w->bloom, calve_pq_bloom_hash(stored));
+    return o->bloom.size == 0 || calve_pq_bloom_may_contain(o->bloom, calve_pq_bloom_hash(stored));
 }
 
 static void tell_facts(calve_facts *facts, void *context, int32_t field_id, const calve_type *type) {
     pruner *p = context;
-    for (witness *w = p->witnesses; w < p->witnesses + p->count; w++) {
-        if (w->field_id != field_id || !w->type || !calve_type_equal(type, w->type)) continue;
-        facts->range = w->facts;
-        if (p->asks_blooms && w->leaf) {
+    for (operand *o = p->operands; o < p->operands + p->count; o++) {
+        if (o->field_id != field_id || !o->type || !calve_type_equal(type, o->type)) continue;
+        facts->range = o->facts;
+        if (p->asks_blooms && o->leaf) {
             facts->may_contain = may_contain;
-            facts->filter = w;
+            facts->filter = o;
         }
     }
 }
@@ -188,24 +188,24 @@ static unsigned outcomes(pruner *p, bool with_blooms) {
 /* Columns break their pages at different rows, so it judges each run of rows between any two breaks. */
 static calve_status prune_pages(calve_bitset *rows, pruner *p) {
     bool indexed = false;
-    for (witness *w = p->witnesses; w < p->witnesses + p->count; w++) {
-        if (!w->leaf) continue;
-        CALVE_TRY(calve_pq_file_column_index(&w->index, &p->arena, p->file, p->group, w->leaf, p->err));
-        if (w->index.page_count == 0) continue;
-        CALVE_TRY(calve_pq_file_offset_index(&w->locations, &p->arena, p->file, p->group, w->leaf, p->err));
-        if (w->locations.page_count != w->index.page_count) w->index.page_count = 0;
-        w->page = 0;
-        indexed |= w->index.page_count > 0;
+    for (operand *o = p->operands; o < p->operands + p->count; o++) {
+        if (!o->leaf) continue;
+        CALVE_TRY(calve_pq_file_column_index(&o->index, &p->arena, p->file, p->group, o->leaf, p->err));
+        if (o->index.page_count == 0) continue;
+        CALVE_TRY(calve_pq_file_offset_index(&o->locations, &p->arena, p->file, p->group, o->leaf, p->err));
+        if (o->locations.page_count != o->index.page_count) o->index.page_count = 0;
+        o->page = 0;
+        indexed |= o->index.page_count > 0;
     }
 
     int64_t group_rows = p->file->footer.row_groups[p->group].num_rows;
     for (int64_t row = 0, end; indexed && row < group_rows; row = end) {
         end = group_rows;
-        for (witness *w = p->witnesses; w < p->witnesses + p->count; w++) {
-            if (w->index.page_count == 0) continue;
-            while (page_end(p, w) <= row) w->page++;
-            w->facts = page_facts(p, w);
-            end = CALVE_MIN(end, page_end(p, w));
+        for (operand *o = p->operands; o < p->operands + p->count; o++) {
+            if (o->index.page_count == 0) continue;
+            while (page_end(p, o) <= row) o->page++;
+            o->facts = page_facts(p, o);
+            end = CALVE_MIN(end, page_end(p, o));
         }
         if (!(outcomes(p, false) & CALVE_MAY_TRUE))
             calve_bitset_fill(rows, p->file->first_rows[p->group] + (uint64_t)row, (uint64_t)(end - row),
@@ -218,12 +218,12 @@ static calve_status prune_group(calve_bitset *rows, pruner *p) {
     uint64_t first = p->file->first_rows[p->group], count = p->file->first_rows[p->group + 1] - first;
     if (calve_bitset_count_range(rows, first, count) == 0) return CALVE_OK;
     bool has_blooms = false;
-    for (witness *w = p->witnesses; w < p->witnesses + p->count; w++) {
-        if (!w->leaf) continue;
-        w->facts = chunk_facts(p, w);
-        w->bloom = (calve_bytes){0};
-        w->bloom_read = false;
-        has_blooms |= calve_pq_file_chunk(p->file, p->group, w->leaf)->meta->bloom_filter_offset > 0;
+    for (operand *o = p->operands; o < p->operands + p->count; o++) {
+        if (!o->leaf) continue;
+        o->facts = chunk_facts(p, o);
+        o->bloom = (calve_bytes){0};
+        o->bloom_read = false;
+        has_blooms |= calve_pq_file_chunk(p->file, p->group, o->leaf)->meta->bloom_filter_offset > 0;
     }
 
     unsigned possible = outcomes(p, false);
@@ -241,10 +241,10 @@ calve_status calve_pq_prune(calve_bitset *rows, calve_datafile *datafile, const 
     calve_ids ids = {0};
     calve_status st;
     CALVE_CHECK(calve_expr_columns(&ids, condition, err));
-    CALVE_CHECK(calve_allocated(p.witnesses = CALVE_NEW(witness, ids.count), err));
+    CALVE_CHECK(calve_allocated(p.operands = CALVE_NEW(operand, ids.count), err));
     for (; p.count < ids.count; p.count++) {
-        p.witnesses[p.count] = (witness){.field_id = ids.items[p.count], .pruner = &p};
-        find_source(&p.witnesses[p.count], p.file, schema);
+        p.operands[p.count] = (operand){.field_id = ids.items[p.count], .pruner = &p};
+        find_source(&p.operands[p.count], p.file, schema);
     }
     for (; st == CALVE_OK && p.group < p.file->footer.row_group_count; p.group++) {
         st = prune_group(rows, &p);
@@ -252,7 +252,7 @@ calve_status calve_pq_prune(calve_bitset *rows, calve_datafile *datafile, const 
         calve_arena_free(&p.arena);
     }
 done:
-    calve_free(p.witnesses);
+    calve_free(p.operands);
     CALVE_VEC_FREE(&ids);
     return st;
 }

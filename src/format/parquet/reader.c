@@ -5,14 +5,10 @@
 #include "format/parquet/reader.h"
 
 #include "format/parquet/prefetch.h"
+#include "format/parquet/workload.h"
 
 /* Below this many rows, handing columns to other threads costs more than it saves. */
 enum { PARALLEL_ROWS = 2048 };
-
-typedef struct field_task {
-    size_t field;
-    int64_t size;
-} field_task;
 
 typedef struct parquet_reader {
     calve_reader base;
@@ -21,7 +17,7 @@ typedef struct parquet_reader {
     calve_pq_binding root;
     calve_pq_prefetch prefetch;
     calve_buf *validity; /* scratch, for each top-level field */
-    field_task *tasks;   /* the largest first, so that no thread is left with it at the end of a batch */
+    calve_pq_task *tasks;
 } parquet_reader;
 
 typedef struct request {
@@ -154,7 +150,7 @@ static calve_status read_node(calve_column *column, const calve_pq_binding *b, c
 static calve_status read_field(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     const request *q = context;
-    index = q->reader->tasks[index].field;
+    index = q->reader->tasks[index].column;
     const calve_pq_binding *b = &q->reader->root.children[index];
     calve_column *column = &q->batch->children[index];
     if (!b->node) return append_constant(column, b, q->wanted, err);
@@ -193,27 +189,21 @@ calve_status calve_pq_reader_indices(uint32_t *out, calve_reader *reader, uint64
     return calve_pq_leaf_indices(out, ((parquet_reader *)reader)->root.children->reader, first, count, err);
 }
 
-static int largest_first(const void *a, const void *b) {
-    const field_task *x = a, *y = b;
-    return x->size != y->size ? (x->size < y->size) - (x->size > y->size)
-                              : (x->field > y->field) - (x->field < y->field);
-}
-
 /* The first row group stands for all. */
 static calve_status order_fields(parquet_reader *r, const calve_pq_file *file, calve_error *err) {
     size_t count = r->root.child_count;
     bool matters = calve_pool_slots(r->pool) > 1 && file->footer.row_group_count;
-    CALVE_TRY(calve_allocated(r->tasks = CALVE_ARENA_NEW(&r->arena, field_task, count), err));
+    CALVE_TRY(calve_allocated(r->tasks = CALVE_ARENA_NEW(&r->arena, calve_pq_task, count), err));
     for (size_t i = 0; i < count; i++) {
         const calve_pq_node *node = r->root.children[i].node;
-        r->tasks[i].field = i;
+        r->tasks[i].column = i;
         for (size_t k = 0; matters && node && k < node->leaf_count; k++) {
             const calve_pq_chunk *chunk =
                 calve_pq_file_chunk(file, 0, file->tree.leaves[node->first_leaf + k]);
             r->tasks[i].size += (int64_t)calve_pq_chunk_range(chunk).size;
         }
     }
-    if (matters) qsort(r->tasks, count, sizeof *r->tasks, largest_first);
+    if (matters) calve_pq_largest_first(r->tasks, count);
     return CALVE_OK;
 }
 

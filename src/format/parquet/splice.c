@@ -6,11 +6,7 @@
 #include "format/parquet/column_writer.h"
 #include "format/parquet/splice_chunk.h"
 #include "format/parquet/witness.h"
-
-typedef struct task {
-    size_t leaf;
-    int64_t size;
-} task;
+#include "format/parquet/workload.h"
 
 struct calve_splicer {
     calve_pqw_layout layout;
@@ -32,7 +28,7 @@ typedef struct job {
     calve_pqw_chunk *chunks;
     calve_chunk_splicer **splicers; /* for each slot, made at its first use */
     size_t group;
-    task *tasks;
+    calve_pq_task *tasks;
     calve_range *ranges;
 
     calve_column batch;
@@ -161,19 +157,13 @@ static calve_status supply_group(job *s, calve_error *err) {
 static calve_status run_task(void *context, size_t index, unsigned slot, calve_error *err) {
     job *s = context;
     if (index == 0) return supply_group(s, err);
-    size_t leaf = s->tasks[index - 1].leaf;
+    size_t leaf = s->tasks[index - 1].column;
     if (!s->splicers[slot])
         CALVE_TRY(calve_chunk_splicer_new(&s->splicers[slot], s->source, s->keep, s->request->witness,
                                           s->pool, err));
     calve_status st =
         calve_chunk_splice(&s->chunks[leaf], s->splicers[slot], s->group, s->origins[leaf], err);
     return calve_error_wrap(err, st, "%s: column %s", s->source->base.file->path, s->chunks[leaf].leaf->name);
-}
-
-static int largest_first(const void *a, const void *b) {
-    const task *x = a, *y = b;
-    return x->size != y->size ? (x->size < y->size) - (x->size > y->size)
-                              : (x->leaf > y->leaf) - (x->leaf < y->leaf);
 }
 
 static calve_status splice_group(job *s, calve_error *err) {
@@ -189,9 +179,9 @@ static calve_status splice_group(job *s, calve_error *err) {
         find_codec(&out->codec, s, s->group, s->origins[i]);
         out->level = out->codec == options->codec ? options->level : CALVE_DEFAULT_LEVEL;
         s->ranges[count] = calve_pq_chunk_range(chunk);
-        s->tasks[count++] = (task){i, chunk->meta->total_uncompressed_size};
+        s->tasks[count++] = (calve_pq_task){i, chunk->meta->total_uncompressed_size};
     }
-    qsort(s->tasks, count, sizeof *s->tasks, largest_first);
+    calve_pq_largest_first(s->tasks, count);
     calve_file_prefetch(s->source->base.file, s->ranges, count);
     CALVE_TRY(calve_pool_run(s->pool, count + 1, run_task, s, err));
     return calve_pqw_assembler_add(s->file, s->chunks, kept, s->source->base.file, err);
@@ -220,7 +210,7 @@ static calve_status prepare(job *s, calve_error *err) {
     size_t count = s->layout->leaves.count;
     s->chunks = CALVE_ARENA_NEW(arena, calve_pqw_chunk, count);
     s->writers = CALVE_ARENA_NEW(arena, calve_pqw_column_writer, count);
-    s->tasks = CALVE_ARENA_NEW(arena, task, count);
+    s->tasks = CALVE_ARENA_NEW(arena, calve_pq_task, count);
     s->ranges = CALVE_ARENA_NEW(arena, calve_range, count);
     s->splicers = CALVE_ARENA_NEW(arena, calve_chunk_splicer *, calve_pool_slots(s->pool));
     if (!s->chunks || !s->writers || !s->tasks || !s->ranges || !s->splicers) return calve_error_nomem(err);

@@ -2,7 +2,6 @@
 #include "format/parquet/summary.h"
 
 #include "base/cpu.h"
-#include "column/append.h"
 #include "column/scalar.h"
 
 /* An integer whose order is the value's. For floats that is IEEE 754's total order. */

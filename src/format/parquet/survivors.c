@@ -3,7 +3,6 @@
 
 #include "base/cpu.h"
 #include "base/cursor.h"
-#include "column/append.h"
 
 #ifdef CALVE_X86
 #include <immintrin.h>

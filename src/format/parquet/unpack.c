@@ -4,7 +4,6 @@
 
 #include "base/cpu.h"
 #include "base/cursor.h"
-#include "column/append.h"
 
 enum { WIDEST_IN_ONE_LOAD = 57 }; /* 64 bits, less the 7 that may precede a value in its first byte */
 
