@@ -161,6 +161,17 @@ calve_amount calve_amount_of(int64_t count, const char *singular) {
     return out;
 }
 
+const char *calve_shell_word(calve_arena *arena, const char *word) {
+    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@+-";
+    if (!word[strspn(word, PLAIN)]) return word;
+    char *quoted = CALVE_ARENA_NEW(arena, char, 4 * strlen(word) + 3), *at = quoted;
+    if (!quoted) return NULL;
+    *at++ = '\'';
+    for (; *word; word++) at = *word == '\'' ? mempcpy(at, "'\\''", 4) : mempcpy(at, word, 1);
+    *at = '\'';
+    return quoted;
+}
+
 /* Appends such phrases as "3 rows deleted" for the counts that are not zero. */
 typedef struct {
     int64_t count;
@@ -218,7 +229,8 @@ static calve_status describe_commit(calve_buf *summary, const calve_outcome *o, 
     ", dry_run boolean, files_matched long, delete_files_applied long, copy_on_write_bytes long, "           \
     "merge_on_read_bytes long"
 
-static calve_status fill_outcome(calve_report *report, const calve_outcome *o, calve_error *err) {
+calve_status calve_report_outcome(calve_report *report, const calve_outcome *o, calve_error *err) {
+    report->committed = o->committed;
     const int64_t numbers[] = {o->rows_deleted,
                                o->rows_updated,
                                o->rows_inserted,
@@ -243,9 +255,4 @@ static calve_status fill_outcome(calve_report *report, const calve_outcome *o, c
                                   values, err));
     CALVE_TRY(describe_rows(&report->text, o, err));
     return describe_commit(&report->summary, o, err);
-}
-
-calve_status calve_report_outcome(calve_report *report, const calve_outcome *outcome, calve_error *err) {
-    report->committed = outcome->committed;
-    return fill_outcome(report, outcome, err);
 }

@@ -52,6 +52,9 @@ calve_amount calve_amount_of(int64_t count, const char *singular);
 #define CALVE_SIZE_TEXT(bytes) (calve_amount_of_bytes(bytes).text)
 #define CALVE_COUNT_TEXT(count, singular) (calve_amount_of(count, singular).text)
 
+/* The word as a shell must be given it, for a command that a report advises. NULL when out of memory. */
+const char *calve_shell_word(calve_arena *arena, const char *word);
+
 /* Snapshot ids are shown as strings, since jq and JavaScript round 64-bit numbers. NULL for none. */
 CALVE_MUST_USE calve_status calve_report_snapshot_id(calve_value *out, calve_arena *arena, int64_t id,
                                                      calve_error *err);

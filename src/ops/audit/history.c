@@ -1,5 +1,6 @@
 /* history.c: takes an audit through every commit that a branch or tag reaches, and every rollback. */
 #include "ops/audit/trial.h"
+#include "ops/inspect/ancestry.h"
 #include "verify/metadata_rules.h"
 
 typedef struct {
@@ -223,14 +224,6 @@ static bool is_mended(const calve_finding *finding) {
     return true;
 }
 
-static int by_time(const void *left, const void *right) {
-    const calve_snapshot *a = *(const calve_snapshot *const *)left,
-                         *b = *(const calve_snapshot *const *)right;
-    if (a->sequence != b->sequence) return a->sequence < b->sequence ? -1 : 1;
-    return a->timestamp_ms != b->timestamp_ms ? (a->timestamp_ms < b->timestamp_ms ? -1 : 1)
-                                              : (a > b) - (a < b);
-}
-
 calve_status calve_audit_run(calve_audit *audit, const char *table, const calve_view *view,
                              const calve_audit_options *options, calve_error *err) {
     *audit = (calve_audit){table, *view, *options};
@@ -249,7 +242,7 @@ calve_status calve_audit_run(calve_audit *audit, const char *table, const calve_
         if (finding->state == CALVE_REPAIRED && !is_mended(finding)) finding->state = CALVE_OPEN;
     }
     if (options->since) CALVE_CHECK(CALVE_VEC_PUSH(&audit->snapshots, options->since, err));
-    CALVE_VEC_SORT(&audit->snapshots, by_time);
+    CALVE_VEC_SORT(&audit->snapshots, calve_older_snapshot_first);
 done:
     calve_walk_free(&t.walk);
     end_tour(&t);

@@ -25,9 +25,9 @@ const char *calve_grade_name(calve_grade grade) {
     return (const char *[]){"proven", "suspect", "unknown"}[grade];
 }
 
-size_t calve_audit_count(const calve_audit *audit, calve_finding_state state) {
-    size_t count = 0;
-    for (size_t i = 0; i < audit->findings.count; i++) count += audit->findings.items[i]->state == state;
+static int64_t count_open(const calve_audit *audit) {
+    int64_t count = 0;
+    for (size_t i = 0; i < audit->findings.count; i++) count += audit->findings.items[i]->state == CALVE_OPEN;
     return count;
 }
 
@@ -40,7 +40,6 @@ calve_time_text calve_time_of(int64_t timestamp_ms) {
 }
 
 const char *calve_say_verdict(calve_arena *arena, const calve_audit *audit) {
-    int64_t open = (int64_t)calve_audit_count(audit, CALVE_OPEN);
     switch (calve_audit_verdict(audit)) {
     case CALVE_VERDICT_CLEAN:
         return audit->options.metadata_only ? "no commit is at risk, by its metadata"
@@ -51,7 +50,7 @@ const char *calve_say_verdict(calve_arena *arena, const calve_audit *audit) {
                                   CALVE_COUNT_TEXT((int64_t)audit->risks.count, "commit"));
     default:
         return calve_arena_printf(arena, "%s, with %s", calve_verdict_name(calve_audit_verdict(audit)),
-                                  CALVE_COUNT_TEXT(open, "finding"));
+                                  CALVE_COUNT_TEXT(count_open(audit), "finding"));
     }
 }
 
@@ -94,17 +93,6 @@ const char *calve_say_writer(calve_arena *arena, const calve_snapshot *snapshot)
                               (int)(commit ? (size_t)(commit - library) : strlen(library)), library);
 }
 
-static const char *for_shell(calve_arena *arena, const char *word) {
-    static const char PLAIN[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:@+-";
-    if (!word[strspn(word, PLAIN)]) return word;
-    char *quoted = CALVE_ARENA_NEW(arena, char, 4 * strlen(word) + 3), *at = quoted;
-    if (!quoted) return NULL;
-    *at++ = '\'';
-    for (; *word; word++) at = *word == '\'' ? mempcpy(at, "'\\''", 4) : mempcpy(at, word, 1);
-    *at = '\'';
-    return quoted;
-}
-
 /* The branch where a repair has the most to do, main before others; or NULL. */
 static const calve_trail *trail_to_repair(const calve_finding *finding) {
     const calve_trail *best = NULL;
@@ -124,8 +112,8 @@ static const calve_trail *trail_to_repair(const calve_finding *finding) {
 const char *calve_say_remedy(calve_arena *arena, const calve_audit *audit, const calve_finding *finding) {
     if (!finding->snapshot) return "Make the table readable again, or drop it.";
     const calve_trail *trail = trail_to_repair(finding);
-    const char *table = for_shell(arena, audit->table),
-               *branch = for_shell(arena, trail ? trail->ref->name : "main");
+    const char *table = calve_shell_word(arena, audit->table),
+               *branch = calve_shell_word(arena, trail ? trail->ref->name : "main");
     if (!table || !branch) return NULL;
     if (!trail || finding->is_rollback)
         return calve_arena_printf(arena, "calve audit %s --accept %s", table, finding->id);

@@ -17,7 +17,6 @@ typedef enum calve_verdict {
 calve_verdict calve_audit_verdict(const calve_audit *audit);
 const char *calve_verdict_name(calve_verdict verdict);
 const char *calve_grade_name(calve_grade grade);
-size_t calve_audit_count(const calve_audit *audit, calve_finding_state state);
 
 /* "2025-03-04 09:00:00 UTC". */
 typedef struct {

@@ -31,9 +31,9 @@ static calve_status measure_health(calve_inspection *in, calve_error *err) {
 }
 
 /* A rule that cannot be tried has not passed. */
-static calve_status try_rule(calve_inspection *in, calve_trial *trial, calve_error *err) {
+static calve_status try_rule(calve_inspection *in, calve_rule_trial *trial, calve_error *err) {
     bool can_try = in->has_health || trial->rule->kind != CALVE_RULE_HEALTH;
-    calve_status st = can_try ? calve_trial_run(trial, &in->subject, &in->health, err) : CALVE_CORRUPT;
+    calve_status st = can_try ? calve_rule_trial_run(trial, &in->subject, &in->health, err) : CALVE_CORRUPT;
     if (is_explained(in, st)) {
         trial->violations = -1;
         trial->message = "it could not be tried, because of the damage";
@@ -46,11 +46,11 @@ static calve_status try_rule(calve_inspection *in, calve_trial *trial, calve_err
 }
 
 static calve_status inspect(calve_inspection *in, const calve_rules *rules, calve_error *err) {
-    CALVE_TRY(
-        calve_allocated(in->trials = CALVE_ARENA_NEW(in->subject.arena, calve_trial, rules->count), err));
+    CALVE_TRY(calve_allocated(in->trials = CALVE_ARENA_NEW(in->subject.arena, calve_rule_trial, rules->count),
+                              err));
     for (; in->trial_count < rules->count; in->trial_count++)
-        CALVE_TRY(calve_trial_bind(&in->trials[in->trial_count], &in->subject, &rules->items[in->trial_count],
-                                   err));
+        CALVE_TRY(calve_rule_trial_bind(&in->trials[in->trial_count], &in->subject,
+                                        &rules->items[in->trial_count], err));
     CALVE_TRY(calve_inspect_integrity(in, err));
     CALVE_TRY(measure_health(in, err));
     for (size_t i = 0; i < in->trial_count; i++) CALVE_TRY(try_rule(in, &in->trials[i], err));
@@ -86,9 +86,9 @@ static calve_status store_rules(calve_job *job, void *context, calve_error *err)
     CALVE_TRY(calve_allocated(s, err));
     CALVE_TRY(calve_allocated(s->yaml = calve_arena_strdup(arena, s->yaml), err));
     calve_subject subject = {job->session, arena, job->txn->view};
-    calve_trial trial;
+    calve_rule_trial trial;
     for (size_t i = 0; i < s->rules->count; i++)
-        CALVE_TRY(calve_trial_bind(&trial, &subject, &s->rules->items[i], err));
+        CALVE_TRY(calve_rule_trial_bind(&trial, &subject, &s->rules->items[i], err));
     return calve_txn_alter(job->txn, set_properties, s, err);
 }
 

@@ -26,9 +26,9 @@ static calve_status try_rules(const calve_subject *subject, calve_error *err) {
     calve_rules rules;
     CALVE_TRY(calve_rules_stored(&rules, subject->arena, subject->view.metadata, err));
     for (const calve_rule *rule = rules.items; rule < rules.items + rules.count; rule++) {
-        calve_trial trial;
-        CALVE_TRY(calve_trial_bind(&trial, subject, rule, err));
-        if (is_about_rows(rule)) CALVE_TRY(calve_trial_run(&trial, subject, NULL, err));
+        calve_rule_trial trial;
+        CALVE_TRY(calve_rule_trial_bind(&trial, subject, rule, err));
+        if (is_about_rows(rule)) CALVE_TRY(calve_rule_trial_run(&trial, subject, NULL, err));
         if (!trial.violations) continue;
         calve_error_set(err, CALVE_VERIFY_FAILED, "rule %s: %s", rule->name, trial.message);
         for (size_t i = 0; i < trial.sample_count; i++) calve_error_append(err, "\n  %s", trial.samples[i]);

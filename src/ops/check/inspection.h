@@ -14,8 +14,8 @@ typedef enum calve_flaw_kind {
 typedef struct calve_flaw {
     calve_flaw_kind kind;
     const char *name, *message;
-    const char *path;         /* or NULL */
-    const calve_trial *trial; /* or NULL */
+    const char *path;              /* or NULL */
+    const calve_rule_trial *trial; /* or NULL */
 } calve_flaw;
 
 typedef struct calve_inspection {
@@ -26,7 +26,7 @@ typedef struct calve_inspection {
     int64_t files_checked, snapshots_checked;
     int64_t flaw_counts[CALVE_FLAW_KINDS];
     CALVE_VEC(calve_flaw) flaws; /* every rule's, and the first of the others */
-    calve_trial *trials;
+    calve_rule_trial *trials;
     size_t trial_count;
     calve_health health;
     bool has_health; /* damage may prevent it */

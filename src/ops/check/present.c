@@ -25,27 +25,15 @@ typedef struct {
     calve_error *err;
 } page;
 
-static calve_status quote_for_shell(calve_buf *out, const char *word, calve_error *err) {
-    if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:")])
-        return calve_buf_append_text(out, word, err);
-    CALVE_TRY(calve_buf_append_text(out, "'", err));
-    for (; *word; word++)
-        CALVE_TRY(*word == '\'' ? calve_buf_append_text(out, "'\\''", err)
-                                : calve_buf_append(out, word, 1, err));
-    return calve_buf_append_text(out, "'", err);
-}
-
 static calve_status choose_remedies(page *p) {
-    calve_buf table = {0};
-    calve_status st = quote_for_shell(&table, p->in->table, p->err);
-    for (calve_symptom s = 0; st == CALVE_OK && p->in->has_health && s < CALVE_SYMPTOMS; s++) {
+    const char *table = calve_shell_word(p->arena, p->in->table);
+    CALVE_TRY(calve_allocated(table, p->err));
+    for (calve_symptom s = 0; p->in->has_health && s < CALVE_SYMPTOMS; s++) {
         if (calve_health_level(&p->in->health, s) <= calve_symptoms[s].tolerated) continue;
-        p->remedies[s] =
-            calve_arena_printf(p->arena, "calve %s %s", calve_symptoms[s].remedy, calve_buf_text(&table));
-        st = calve_allocated(p->remedies[s], p->err);
+        p->remedies[s] = calve_arena_printf(p->arena, "calve %s %s", calve_symptoms[s].remedy, table);
+        CALVE_TRY(calve_allocated(p->remedies[s], p->err));
     }
-    calve_buf_free(&table);
-    return st;
+    return CALVE_OK;
 }
 
 static calve_status pack(calve_value *out, page *p, const calve_value *items, size_t count) {
@@ -77,7 +65,7 @@ static calve_status make_record(calve_report *out, page *p) {
     if (!flaws || !rules) return calve_error_nomem(p->err);
     for (size_t i = 0; i < in->flaws.count; i++) CALVE_TRY(flaw_record(&flaws[i], p, &in->flaws.items[i]));
     for (size_t i = 0; i < in->trial_count; i++) {
-        const calve_trial *t = &in->trials[i];
+        const calve_rule_trial *t = &in->trials[i];
         calve_value fields[] = {calve_value_text(t->rule->name),
                                 calve_value_text(calve_rule_kind_name(t->rule->kind)),
                                 calve_value_integer(!t->violations), calve_report_count(t->violations)};
@@ -132,7 +120,7 @@ static calve_status tell_rules(page *p) {
         return calve_buf_append_text(p->text, "Rules     none; --rules FILE gives some\n", p->err);
     CALVE_TRY(calve_buf_printf(p->text, p->err, "Rules     %" PRId64 " of %zu hold\n",
                                (int64_t)in->trial_count - in->flaw_counts[CALVE_FLAW_RULE], in->trial_count));
-    for (const calve_trial *t = in->trials; t < in->trials + in->trial_count; t++) {
+    for (const calve_rule_trial *t = in->trials; t < in->trials + in->trial_count; t++) {
         CALVE_TRY(t->violations
                       ? calve_buf_printf(p->text, p->err, "  FAIL  %s: %s\n", t->rule->name, t->message)
                       : calve_buf_printf(p->text, p->err, "  ok    %s\n", t->rule->name));
@@ -227,7 +215,7 @@ static calve_status tell_prometheus(page *p) {
     if (in->trial_count)
         CALVE_TRY(put_family(p, "check_rule_violations",
                              "rows that break a rule, or -1 if damage kept it from being tried"));
-    for (const calve_trial *t = in->trials; t < in->trials + in->trial_count; t++)
+    for (const calve_rule_trial *t = in->trials; t < in->trials + in->trial_count; t++)
         CALVE_TRY(put_sample(p, "check_rule_violations", "rule", t->rule->name, (double)t->violations));
     if (!in->has_health) return CALVE_OK;
     CALVE_TRY(

@@ -14,7 +14,7 @@ typedef struct calve_subject {
     const calve_snapshot *snapshot; /* NULL is the empty table */
 } calve_subject;
 
-typedef struct calve_trial {
+typedef struct calve_rule_trial {
     const calve_rule *rule;
     const calve_field **fields;  /* for each of the rule's columns */
     const calve_type *shown;     /* those, or what its condition reads, and the table's identifier fields */
@@ -25,17 +25,18 @@ typedef struct calve_trial {
     const char *message;
     const char *samples[CALVE_SAMPLE_ROWS]; /* as JSON objects */
     size_t sample_count;
-} calve_trial;
+} calve_rule_trial;
 
 /* Failures of both name the rule. */
-CALVE_MUST_USE calve_status calve_trial_bind(calve_trial *out, const calve_subject *subject,
-                                             const calve_rule *rule, calve_error *err);
+CALVE_MUST_USE calve_status calve_rule_trial_bind(calve_rule_trial *out, const calve_subject *subject,
+                                                  const calve_rule *rule, calve_error *err);
 /* Only a health rule reads `health`. */
-CALVE_MUST_USE calve_status calve_trial_run(calve_trial *trial, const calve_subject *subject,
-                                            const calve_health *health, calve_error *err);
+CALVE_MUST_USE calve_status calve_rule_trial_run(calve_rule_trial *trial, const calve_subject *subject,
+                                                 const calve_health *health, calve_error *err);
 
 /* A value of a rule, in a column's type. `text` may be NULL. */
-CALVE_MUST_USE calve_status calve_trial_value(calve_value *out, const calve_subject *subject,
-                                              const calve_field *field, const char *text, calve_error *err);
+CALVE_MUST_USE calve_status calve_rule_trial_value(calve_value *out, const calve_subject *subject,
+                                                   const calve_field *field, const char *text,
+                                                   calve_error *err);
 
 #endif

@@ -13,8 +13,8 @@ typedef struct {
     calve_error *err;
 } binder;
 
-calve_status calve_trial_value(calve_value *out, const calve_subject *subject, const calve_field *field,
-                               const char *text, calve_error *err) {
+calve_status calve_rule_trial_value(calve_value *out, const calve_subject *subject, const calve_field *field,
+                                    const char *text, calve_error *err) {
     *out = (calve_value){0};
     if (!text) return CALVE_OK;
     const calve_type *type = field->type;
@@ -43,7 +43,7 @@ static calve_status join(const calve_expr **total, binder *b, calve_op op, const
 
 static calve_status literal(const calve_expr **out, binder *b, const calve_field *field, const char *text) {
     calve_value value;
-    CALVE_TRY(calve_trial_value(&value, b->subject, field, text, b->err));
+    CALVE_TRY(calve_rule_trial_value(&value, b->subject, field, text, b->err));
     return calve_expr_literal(out, &b->builder, field->type, &value, b->err);
 }
 
@@ -56,7 +56,7 @@ static calve_status any_null(const calve_expr **out, binder *b, const calve_rule
     return CALVE_OK;
 }
 
-static calve_status beyond(const calve_expr **out, binder *b, const calve_trial *t, calve_op op,
+static calve_status beyond(const calve_expr **out, binder *b, const calve_rule_trial *t, calve_op op,
                            const char *bound) {
     const calve_expr *test;
     if (!bound) return CALVE_OK;
@@ -66,7 +66,7 @@ static calve_status beyond(const calve_expr **out, binder *b, const calve_trial 
 }
 
 /* A NULL in the list would make NOT IN true of nothing, so it is left out. */
-static calve_status listed(const calve_expr **out, binder *b, const calve_trial *t) {
+static calve_status listed(const calve_expr **out, binder *b, const calve_rule_trial *t) {
     const calve_rule_texts *values = &t->rule->values;
     const calve_expr **args = CALVE_ARENA_NEW(b->builder.arena, const calve_expr *, values->count + 1);
     CALVE_TRY(calve_allocated(args, b->err));
@@ -84,7 +84,7 @@ static calve_status bind_sql(const calve_expr **out, binder *b, const char *text
                                    text, b->err);
 }
 
-static calve_status bind_test(const calve_expr **out, binder *b, const calve_trial *t) {
+static calve_status bind_test(const calve_expr **out, binder *b, const calve_rule_trial *t) {
     const calve_rule *rule = t->rule;
     switch (rule->kind) {
     case CALVE_RULE_NOT_NULL: return any_null(out, b, rule);
@@ -99,7 +99,7 @@ static calve_status bind_test(const calve_expr **out, binder *b, const calve_tri
     return apply(out, b, CALVE_OP_NOT, *out, NULL);
 }
 
-static calve_status bind_column(calve_trial *t, binder *b, size_t index) {
+static calve_status bind_column(calve_rule_trial *t, binder *b, size_t index) {
     const calve_type *schema = b->subject->view.metadata->schema->type;
     const char *name = t->rule->columns.items[index];
     calve_field_path path;
@@ -116,7 +116,7 @@ static calve_status bind_column(calve_trial *t, binder *b, size_t index) {
     return calve_expr_column(&b->columns[index], &b->builder, field, b->err);
 }
 
-static calve_status bind_rule(calve_trial *t, binder *b, calve_ids *shown) {
+static calve_status bind_rule(calve_rule_trial *t, binder *b, calve_ids *shown) {
     const calve_rule *rule = t->rule;
     const calve_schema_version *schema = b->subject->view.metadata->schema;
     calve_arena *arena = b->builder.arena;
@@ -142,9 +142,9 @@ static calve_status bind_rule(calve_trial *t, binder *b, calve_ids *shown) {
     return calve_schema_select(&t->shown, arena, schema->type, shown->items, shown->count, b->err);
 }
 
-calve_status calve_trial_bind(calve_trial *out, const calve_subject *subject, const calve_rule *rule,
-                              calve_error *err) {
-    *out = (calve_trial){rule};
+calve_status calve_rule_trial_bind(calve_rule_trial *out, const calve_subject *subject,
+                                   const calve_rule *rule, calve_error *err) {
+    *out = (calve_rule_trial){rule};
     binder b = {subject, {subject->arena, .zone = subject->session->zone}, .err = err};
     calve_ids shown = {0};
     calve_status st = bind_rule(out, &b, &shown);

@@ -10,7 +10,7 @@
 #include "scan/scan.h"
 
 typedef struct {
-    calve_trial *trial;
+    calve_rule_trial *trial;
     const calve_subject *subject;
     calve_error *err;
 
@@ -35,7 +35,7 @@ static calve_status conclude_rows(run *r, const char *singular, const char *plur
 }
 
 static calve_status note_row(run *r, const calve_column *batch, size_t row) {
-    calve_trial *t = r->trial;
+    calve_rule_trial *t = r->trial;
     t->violations++;
     if (t->sample_count == CALVE_SAMPLE_ROWS) return CALVE_OK;
     calve_buf json = {0};
@@ -108,7 +108,7 @@ static calve_status note_forbidden(run *r, const calve_column *batch) {
 }
 
 static calve_status add_listed_keys(run *r) {
-    const calve_trial *t = r->trial;
+    const calve_rule_trial *t = r->trial;
     size_t width = t->rule->columns.count;
     CALVE_TRY(calve_column_init(&r->held, t->shown, r->err));
     for (size_t column = 0; column < width; column++) {
@@ -116,8 +116,8 @@ static calve_status add_listed_keys(run *r) {
         calve_column_clear(to);
         for (size_t i = column; i < t->rule->values.count; i += width) {
             calve_value value;
-            CALVE_TRY(
-                calve_trial_value(&value, r->subject, t->fields[column], t->rule->values.items[i], r->err));
+            CALVE_TRY(calve_rule_trial_value(&value, r->subject, t->fields[column], t->rule->values.items[i],
+                                             r->err));
             CALVE_TRY(calve_column_append_value(to, &value, 1, r->err));
         }
     }
@@ -227,7 +227,7 @@ static calve_status try_health(run *r, const calve_health *health) {
 }
 
 static calve_status try_rule(run *r, const calve_health *health) {
-    const calve_trial *t = r->trial;
+    const calve_rule_trial *t = r->trial;
     calve_rule_kind kind = t->rule->kind;
     if (kind == CALVE_RULE_HEALTH) return try_health(r, health);
     calve_scan_request request = {r->subject->snapshot, r->subject->view.metadata->schema->type, t->shown,
@@ -247,8 +247,8 @@ static calve_status try_rule(run *r, const calve_health *health) {
     return conclude_rows(r, "has another value", "have another value");
 }
 
-calve_status calve_trial_run(calve_trial *trial, const calve_subject *subject, const calve_health *health,
-                             calve_error *err) {
+calve_status calve_rule_trial_run(calve_rule_trial *trial, const calve_subject *subject,
+                                  const calve_health *health, calve_error *err) {
     run r = {trial, subject, err};
     calve_status st = try_rule(&r, health);
     calve_rows_free(r.rows);

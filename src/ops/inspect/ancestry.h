@@ -15,6 +15,15 @@ static inline const bool *calve_current_ancestors(calve_arena *arena, const calv
     return marks;
 }
 
+/* For sorting pointers into one table's snapshots. */
+static inline int calve_older_snapshot_first(const void *left, const void *right) {
+    const calve_snapshot *a = *(const calve_snapshot *const *)left,
+                         *b = *(const calve_snapshot *const *)right;
+    if (a->sequence != b->sequence) return a->sequence < b->sequence ? -1 : 1;
+    if (a->timestamp_ms != b->timestamp_ms) return a->timestamp_ms < b->timestamp_ms ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
 /* NULL for a time that microseconds cannot hold. */
 static inline calve_value calve_instant_of_ms(int64_t ms) {
     int64_t micros;

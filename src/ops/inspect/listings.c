@@ -75,14 +75,6 @@ static calve_status add_snapshot(calve_column *batch, calve_arena *arena, const 
     return calve_column_append_row(batch, row, err);
 }
 
-static int oldest_first(const void *left, const void *right) {
-    const calve_snapshot *a = *(const calve_snapshot *const *)left,
-                         *b = *(const calve_snapshot *const *)right;
-    if (a->sequence != b->sequence) return a->sequence < b->sequence ? -1 : 1;
-    if (a->timestamp_ms != b->timestamp_ms) return a->timestamp_ms < b->timestamp_ms ? -1 : 1;
-    return (a > b) - (a < b);
-}
-
 static calve_status run_history(calve_report *out, calve_session *session, const calve_arguments *arguments,
                                 calve_error *err) {
     calve_view view;
@@ -93,7 +85,7 @@ static calve_status run_history(calve_report *out, calve_session *session, const
         CALVE_ARENA_NEW(&out->arena, const calve_snapshot *, metadata->snapshot_count);
     if (!is_ancestor || !order) return calve_error_nomem(err);
     for (size_t i = 0; i < metadata->snapshot_count; i++) order[i] = &metadata->snapshots[i];
-    qsort((void *)order, metadata->snapshot_count, sizeof *order, oldest_first);
+    qsort((void *)order, metadata->snapshot_count, sizeof *order, calve_older_snapshot_first);
 
     calve_column batch = {0};
     calve_status st;
