@@ -33,9 +33,6 @@ static inline void calve_store_le64(void *to, uint64_t value) {
 static inline void calve_store_be32(void *to, uint32_t value) {
     calve_store_le32(to, __builtin_bswap32(value));
 }
-static inline void calve_store_be64(void *to, uint64_t value) {
-    calve_store_le64(to, __builtin_bswap64(value));
-}
 
 static inline uint64_t calve_zigzag(int64_t value) {
     return ((uint64_t)value << 1) ^ (0 - ((uint64_t)value >> 63));

@@ -7,7 +7,8 @@
 #include "base/vec.h"
 #include "column/scalar.h"
 
-const calve_type *calve_value_item_type(const calve_type *type, size_t index) {
+/* The type of `nested.items[index]`. */
+static const calve_type *item_type(const calve_type *type, size_t index) {
     return type->fields[index % type->field_count].type;
 }
 
@@ -20,8 +21,7 @@ calve_status calve_value_copy(calve_value *out, calve_arena *arena, const calve_
         calve_value *items = CALVE_ARENA_NEW(arena, calve_value, copy.nested.count);
         CALVE_TRY(calve_allocated(items, err));
         for (size_t i = 0; i < copy.nested.count; i++)
-            CALVE_TRY(calve_value_copy(&items[i], arena, calve_value_item_type(type, i),
-                                       &value->nested.items[i], err));
+            CALVE_TRY(calve_value_copy(&items[i], arena, item_type(type, i), &value->nested.items[i], err));
         copy.nested.items = items;
     }
     *out = copy;
@@ -40,8 +40,7 @@ int calve_value_compare(const calve_type *type, const calve_value *a, const calv
     }
     if (!calve_type_is_nested(type)) return ORDER(a->integer, b->integer);
     for (size_t i = 0; i < a->nested.count && i < b->nested.count; i++) {
-        int order =
-            calve_value_compare(calve_value_item_type(type, i), &a->nested.items[i], &b->nested.items[i]);
+        int order = calve_value_compare(item_type(type, i), &a->nested.items[i], &b->nested.items[i]);
         if (order) return order;
     }
     return ORDER(a->nested.count, b->nested.count);
@@ -164,6 +163,6 @@ calve_status calve_value_append_key(calve_buf *out, const calve_type *type, cons
     CALVE_TRY(calve_buf_append_varint(out, value->nested.count, err));
     if (type->kind == CALVE_MAP) return append_map_key(out, type, value, err);
     for (size_t i = 0; i < value->nested.count; i++)
-        CALVE_TRY(calve_value_append_key(out, calve_value_item_type(type, i), &value->nested.items[i], err));
+        CALVE_TRY(calve_value_append_key(out, item_type(type, i), &value->nested.items[i], err));
     return CALVE_OK;
 }

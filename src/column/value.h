@@ -33,9 +33,6 @@ static inline calve_value calve_value_text(const char *v) {
     return v ? calve_value_bytes(calve_bytes_of(v)) : (calve_value){0};
 }
 
-/* The type of `nested.items[index]`. */
-const calve_type *calve_value_item_type(const calve_type *type, size_t index);
-
 CALVE_MUST_USE calve_status calve_value_copy(calve_value *out, calve_arena *arena, const calve_type *type,
                                              const calve_value *value, calve_error *err);
 /* SQL's order: NULL first, NaN equal to NaN and highest, the two zeros equal, bytes unsigned. */
