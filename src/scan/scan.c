@@ -7,7 +7,7 @@
 
 #include "scan/foresight.h"
 
-enum { SMALL_FILE_ROWS = 65536, SMALL_FILE_BYTES = 2 << 20, SMALL_FILES_PER_SLOT = 4 };
+enum { SMALL_FILE_ROWS = 65536, SMALL_FILE_BYTES = 2 << 20, SMALL_FILES_PER_SLOT = 4, PIECES_PER_SLOT = 4 };
 
 /* The chosen rows of a file, or of a piece of it, being read. */
 typedef struct {
@@ -99,11 +99,14 @@ static calve_status scan_each(calve_rows *rows, calve_batch_fn consume, void *co
     s->consume = consume;
     s->consumer = context;
     s->pieces = 1;
-    /* The last files are shared, so that the threads end together. */
-    s->whole_files = plan->file_count - CALVE_MIN(plan->file_count, slots);
+    /* The last files are shared, so that the threads end together. Each piece opens its file and reads its
+     * deletes, so their number must not grow with the square of the threads. */
+    size_t shared = CALVE_MIN(plan->file_count, slots);
+    s->whole_files = plan->file_count - shared;
     for (size_t i = s->whole_files; i < plan->file_count; i++)
-        if (!is_small(plan->files[i].entry)) s->pieces = slots;
-    size_t count = s->whole_files + (plan->file_count - s->whole_files) * s->pieces;
+        if (!is_small(plan->files[i].entry))
+            s->pieces = (unsigned)CALVE_MIN(slots, PIECES_PER_SLOT * slots / shared);
+    size_t count = s->whole_files + shared * s->pieces;
     return calve_env_run(plan->view.env, "scanning", count, feed_piece, s, err);
 }
 
