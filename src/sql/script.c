@@ -215,6 +215,20 @@ static calve_status check_parameters(const calve_script *script, const calve_sql
                            given == 1 ? " was" : "s were");
 }
 
+static calve_status check_parameter_names(const calve_sql_inputs *inputs, calve_error *err) {
+    calve_map seen = {0};
+    calve_status st = CALVE_OK;
+    for (size_t i = 0; inputs && st == CALVE_OK && i < inputs->parameter_count; i++) {
+        const char *name = inputs->parameters[i].name;
+        if (!name) continue;
+        st = calve_map_find(&seen, calve_bytes_of(name))
+                 ? calve_error_set(err, CALVE_INVALID, "the parameter :%s is given twice", name)
+                 : calve_map_put(&seen, calve_bytes_of(name), NULL, err);
+    }
+    calve_map_free(&seen);
+    return st;
+}
+
 calve_status calve_script_run(calve_report *out, calve_session *session, const calve_script *script,
                               size_t index, const calve_sql_inputs *inputs, calve_error *err) {
     assert(index < script->statements.count);
@@ -227,6 +241,7 @@ calve_status calve_script_run(calve_report *out, calve_session *session, const c
     b.with = &(calve_named_queries){s->with.items, s->with.count, NULL};
     bool was_open = session->in_transaction;
     calve_status st = check_parameters(script, inputs, err);
+    if (st == CALVE_OK && index == 0) st = check_parameter_names(inputs, err);
     if (st == CALVE_OK) st = run_statement(out, &b, s);
     if (st == CALVE_OK) return st;
     st = calve_report_failure(out, st, err);

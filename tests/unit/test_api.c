@@ -122,6 +122,21 @@ TEST(a_stream_is_taken_even_when_the_call_fails) {
     calve_close(db);
 }
 
+TEST(parameters_are_found_in_any_order_and_a_name_is_given_once) {
+    calve_connection *db = connect_to("parameters");
+    calve_parameter given[] = {{.name = "b", .type = "int", .value = "1"},
+                               {.type = "int", .value = "2"},
+                               {.name = "a", .type = "int", .value = "3"},
+                               {.type = "int", .value = "4"}};
+    calve_inputs inputs = {sizeof inputs, given, CALVE_COUNT(given)};
+    /* WHERE is bound before the results are. */
+    const char *text = "ASSERT (SELECT array(:a, ?, :b, :a) WHERE ? = 4) = array(3, 2, 1, 3)";
+    CHECK_OK(calve_sql(NULL, db, text, &inputs, ERR));
+    given[0].name = "a";
+    CHECK_FAILS(calve_sql(NULL, db, text, &inputs, ERR), CALVE_INVALID, ":a is given twice");
+    calve_close(db);
+}
+
 /* A source that lets a rival commit once it has been read to its end. */
 static struct {
     int (*get_next)(struct ArrowArrayStream *stream, struct ArrowArray *out);
@@ -237,6 +252,7 @@ int main(void) {
         cmocka_unit_test(a_result_and_its_stream_outlive_the_connection),
         cmocka_unit_test(statements_give_their_results_in_turn_and_stop_at_a_failure),
         cmocka_unit_test(a_stream_is_taken_even_when_the_call_fails),
+        cmocka_unit_test(parameters_are_found_in_any_order_and_a_name_is_given_once),
         cmocka_unit_test(a_statement_that_loses_a_race_reads_its_whole_source_again),
         cmocka_unit_test(an_interrupt_lasts_until_the_next_script),
         cmocka_unit_test(closing_rolls_back),
