@@ -1,7 +1,7 @@
 /* moment.c: moves between the temporal types, and between them and text. */
 #include "expr/moment.h"
 
-#include "base/cursor.h"
+#include "base/ascii.h"
 #include "expr/decimal.h"
 
 calve_moment calve_moment_of(const calve_type *type, int64_t value) {
@@ -48,52 +48,35 @@ static bool assemble(calve_moment *out, const reading *r) {
     return true;
 }
 
-static bool take(calve_cursor *c, const char *text) {
-    size_t size = strlen(text);
-    if (calve_cursor_left(c) < size || memcmp(c->pos, text, size) != 0) return false;
-    c->pos += size;
-    return true;
-}
-
-static bool at_digit(const calve_cursor *c) {
-    return c->pos < c->end && *c->pos >= '0' && *c->pos <= '9';
-}
-
-static bool take_number(int32_t *out, calve_cursor *c, int fewest, int most) {
-    int count = 0;
-    for (*out = 0; count < most && at_digit(c); count++) *out = *out * 10 + (*c->pos++ - '0');
-    return count >= fewest;
-}
-
 static bool take_fraction(int32_t *nanos, calve_cursor *c, int most) {
     const uint8_t *start = c->pos;
-    bool any = take_number(nanos, c, 1, most);
+    bool any = calve_take_digits(nanos, c, most);
     *nanos *= (int32_t)calve_pow10(9 - (int)(c->pos - start));
     return any;
 }
 
 static bool take_time(reading *r, calve_cursor *c) {
-    if (!take_number(&r->hour, c, 1, 2)) return false;
-    if (!take(c, ":")) return true;
-    if (!take_number(&r->minute, c, 1, 2)) return false;
-    if (!take(c, ":")) return true;
-    if (!take_number(&r->second, c, 1, 2)) return false;
-    if (!take(c, ".")) return true;
+    if (!calve_take_digits(&r->hour, c, 2)) return false;
+    if (!calve_take_byte(c, ':')) return true;
+    if (!calve_take_digits(&r->minute, c, 2)) return false;
+    if (!calve_take_byte(c, ':')) return true;
+    if (!calve_take_digits(&r->second, c, 2)) return false;
+    if (!calve_take_byte(c, '.')) return true;
     take_fraction(&r->nanos, c, 9);
-    while (at_digit(c)) c->pos++;
+    while (calve_at_digit(c)) c->pos++;
     return true;
 }
 
 static bool take_date_and_time(reading *r, calve_cursor *c) {
-    bool negative = take(c, "-");
-    if (!negative) take(c, "+");
-    if (!take_number(&r->date.year, c, 4, 7)) return false;
+    bool negative = calve_take_byte(c, '-');
+    if (!negative) calve_take_byte(c, '+');
+    if (calve_take_digits(&r->date.year, c, 7) < 4) return false;
     if (negative) r->date.year = -r->date.year;
-    if (!take(c, "-")) return c->pos == c->end;
-    if (!take_number(&r->date.month, c, 1, 2)) return false;
-    if (!take(c, "-")) return c->pos == c->end;
-    if (!take_number(&r->date.day, c, 1, 2)) return false;
-    return c->pos == c->end || ((take(c, " ") || take(c, "T")) && take_time(r, c));
+    if (!calve_take_byte(c, '-')) return c->pos == c->end;
+    if (!calve_take_digits(&r->date.month, c, 2)) return false;
+    if (!calve_take_byte(c, '-')) return c->pos == c->end;
+    if (!calve_take_digits(&r->date.day, c, 2)) return false;
+    return c->pos == c->end || ((calve_take_byte(c, ' ') || calve_take_byte(c, 'T')) && take_time(r, c));
 }
 
 bool calve_moment_parse(calve_moment *out, const calve_type *type, calve_bytes text) {
@@ -103,7 +86,7 @@ bool calve_moment_parse(calve_moment *out, const calve_type *type, calve_bytes t
     if (!(time ? take_time(&r, &c) : take_date_and_time(&r, &c)) || !assemble(out, &r)) return false;
     if (c.pos == c.end) return true;
     int32_t offset;
-    take(&c, " ");
+    calve_take_byte(&c, ' ');
     if (time || !calve_zone_parse_offset(&offset, (calve_bytes){c.pos, calve_cursor_left(&c)})) return false;
     out->instant = calve_is_instant(type);
     if (out->instant) out->seconds -= offset;
@@ -117,8 +100,8 @@ static bool take_field(bool *known, reading *r, calve_cursor *c, uint8_t letter,
     const char *found = strchr(letters, letter);
     *known = found ? run <= 2 : letter == 'y' ? run == 4 : letter == 'S' && run <= 9;
     if (!*known) return false;
-    if (found) return take_number(fields[found - letters], c, run, 2);
-    return letter == 'y' ? take_number(&r->date.year, c, 4, 4) : take_fraction(&r->nanos, c, run);
+    if (found) return calve_take_digits(fields[found - letters], c, 2) >= run;
+    return letter == 'y' ? calve_take_digits(&r->date.year, c, 4) >= 4 : take_fraction(&r->nanos, c, run);
 }
 
 calve_status calve_moment_parse_as(calve_moment *out, calve_bytes text, calve_bytes pattern,

@@ -4,14 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/cursor.h"
+#include "base/ascii.h"
 #include "column/text.h"
 
 enum { FAR_EXPONENT = 1000000 }; /* beyond the range of every type */
-
-static bool at_digit(const calve_cursor *c) {
-    return c->pos < c->end && *c->pos >= '0' && *c->pos <= '9';
-}
 
 static bool take_sign(calve_cursor *c) {
     return c->pos < c->end && (*c->pos == '-' || *c->pos == '+') && *c->pos++ == '-';
@@ -29,7 +25,7 @@ bool calve_numeral_parse(calve_numeral *out, calve_bytes text) {
     out->negative = take_sign(&c);
     out->whole = true;
     out->count = 0;
-    for (; at_digit(&c) || (c.pos < c.end && *c.pos == '.' && out->whole); c.pos++) {
+    for (; calve_at_digit(&c) || (c.pos < c.end && *c.pos == '.' && out->whole); c.pos++) {
         if (*c.pos == '.') {
             out->whole = false;
             continue;
@@ -49,8 +45,9 @@ bool calve_numeral_parse(calve_numeral *out, calve_bytes text) {
         c.pos++;
         out->whole = false;
         bool negative = take_sign(&c);
-        if (!at_digit(&c)) return false;
-        for (; at_digit(&c); c.pos++) exponent = CALVE_MIN(exponent * 10 + (*c.pos - '0'), INT64_C(1) << 40);
+        if (!calve_at_digit(&c)) return false;
+        for (; calve_at_digit(&c); c.pos++)
+            exponent = CALVE_MIN(exponent * 10 + (*c.pos - '0'), INT64_C(1) << 40);
         point += negative ? -exponent : exponent;
     }
     out->point = (int)CALVE_MAX(CALVE_MIN(point, FAR_EXPONENT), -FAR_EXPONENT);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/cursor.h"
+#include "base/ascii.h"
 #include "column/scalar.h"
 
 enum { HOUR = 3600, DAY = 86400, LARGEST_FILE = 1 << 20 };
@@ -25,27 +25,14 @@ struct calve_zone {
     yearly_change start, end;
 };
 
-static bool take(calve_cursor *c, char symbol) {
-    if (c->pos == c->end || *c->pos != (uint8_t)symbol) return false;
-    c->pos++;
-    return true;
-}
-
-static bool take_number(int32_t *out, calve_cursor *c, int most) {
-    const uint8_t *start = c->pos;
-    for (*out = 0; c->pos < c->end && c->pos - start < most && *c->pos >= '0' && *c->pos <= '9'; c->pos++)
-        *out = *out * 10 + (*c->pos - '0');
-    return c->pos > start;
-}
-
 /* A sign, hours, and perhaps minutes and seconds. */
 static bool take_duration(int32_t *out, calve_cursor *c, int hour_digits) {
     int32_t hours, minutes = 0, seconds = 0;
-    bool negative = !take(c, '+') && take(c, '-');
-    if (!take_number(&hours, c, hour_digits)) return false;
-    bool colon = take(c, ':');
-    if (!take_number(&minutes, c, 2) && colon) return false;
-    if (take(c, ':') && !take_number(&seconds, c, 2)) return false;
+    bool negative = !calve_take_byte(c, '+') && calve_take_byte(c, '-');
+    if (!calve_take_digits(&hours, c, hour_digits)) return false;
+    bool colon = calve_take_byte(c, ':');
+    if (!calve_take_digits(&minutes, c, 2) && colon) return false;
+    if (calve_take_byte(c, ':') && !calve_take_digits(&seconds, c, 2)) return false;
     *out = (negative ? -1 : 1) * (hours * HOUR + minutes * 60 + seconds);
     return minutes < 60 && seconds < 60;
 }
@@ -64,9 +51,9 @@ bool calve_zone_parse_offset(int32_t *out, calve_bytes text) {
 
 static bool take_abbreviation(calve_cursor *c) {
     const uint8_t *start = c->pos;
-    if (take(c, '<')) {
+    if (calve_take_byte(c, '<')) {
         while (c->pos < c->end && *c->pos != '>') c->pos++;
-        return take(c, '>');
+        return calve_take_byte(c, '>');
     }
     while (c->pos < c->end && (*c->pos | 0x20) >= 'a' && (*c->pos | 0x20) <= 'z') c->pos++;
     return c->pos > start;
@@ -74,24 +61,25 @@ static bool take_abbreviation(calve_cursor *c) {
 
 static bool take_change(yearly_change *out, calve_cursor *c) {
     out->time = 2 * HOUR;
-    return take(c, ',') && take(c, 'M') && take_number(&out->month, c, 2) && take(c, '.') &&
-           take_number(&out->week, c, 1) && take(c, '.') && take_number(&out->weekday, c, 1) &&
-           (!take(c, '/') || take_duration(&out->time, c, 3)) && out->month >= 1 && out->month <= 12 &&
-           out->week >= 1 && out->week <= 5 && out->weekday <= 6;
+    return calve_take_byte(c, ',') && calve_take_byte(c, 'M') && calve_take_digits(&out->month, c, 2) &&
+           calve_take_byte(c, '.') && calve_take_digits(&out->week, c, 1) && calve_take_byte(c, '.') &&
+           calve_take_digits(&out->weekday, c, 1) &&
+           (!calve_take_byte(c, '/') || take_duration(&out->time, c, 3)) && out->month >= 1 &&
+           out->month <= 12 && out->week >= 1 && out->week <= 5 && out->weekday <= 6;
 }
 
 /* The footer, such as "CET-1CEST,M3.5.0,M10.5.0/3". Its offsets count westward. */
 static bool take_rule(calve_zone *zone, calve_cursor *c) {
     int32_t west;
-    if (!take(c, '\n')) return false;
-    if (take(c, '\n')) return true;
+    if (!calve_take_byte(c, '\n')) return false;
+    if (calve_take_byte(c, '\n')) return true;
     if (!take_abbreviation(c) || !take_duration(&west, c, 2)) return false;
     zone->standard = -west;
-    if (take(c, '\n')) return true;
+    if (calve_take_byte(c, '\n')) return true;
     if (!take_abbreviation(c)) return false;
     zone->seasonal = true;
     zone->summer = take_duration(&west, c, 2) ? -west : zone->standard + HOUR;
-    return take_change(&zone->start, c) && take_change(&zone->end, c) && take(c, '\n');
+    return take_change(&zone->start, c) && take_change(&zone->end, c) && calve_take_byte(c, '\n');
 }
 
 typedef struct block {

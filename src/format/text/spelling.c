@@ -3,7 +3,7 @@
 
 #include <strings.h>
 
-#include "base/cursor.h"
+#include "base/ascii.h"
 #include "column/number.h"
 #include "column/scalar.h"
 
@@ -21,18 +21,8 @@ static bool take(calve_cursor *c, const char *text) {
     return true;
 }
 
-static inline bool take_byte(calve_cursor *c, char byte) {
-    if (c->pos == c->end || *c->pos != (uint8_t)byte) return false;
-    c->pos++;
-    return true;
-}
-
-static inline bool at_digit(const calve_cursor *c) {
-    return c->pos < c->end && calve_is_digit(*c->pos);
-}
-
 static bool take_space(calve_cursor *c) {
-    if (c->pos == c->end || *c->pos < 0x80) return take_byte(c, ' ') || take_byte(c, '\t');
+    if (c->pos == c->end || *c->pos < 0x80) return calve_take_byte(c, ' ') || calve_take_byte(c, '\t');
     return take(c, NO_BREAK_SPACE) || take(c, NARROW_NO_BREAK_SPACE) || take(c, THIN_SPACE);
 }
 
@@ -62,7 +52,7 @@ bool calve_text_suggests_null(calve_bytes text) {
 
 static int copy_digits(calve_figure *f, calve_cursor *c) {
     int count = 0;
-    for (; at_digit(c); count++) f->text[f->size++] = (char)*c->pos++;
+    for (; calve_at_digit(c); count++) f->text[f->size++] = (char)*c->pos++;
     return count;
 }
 
@@ -71,7 +61,8 @@ static bool copy_whole_part(calve_figure *f, calve_cursor *c, char other_mark) {
     f->whole = copy_digits(f, c);
     f->like_code = f->whole > 1 && *first == '0';
     if (!f->whole || f->whole > 3 || *first == '0') return true;
-    while (take_byte(c, other_mark) || take_byte(c, '\'') || take_space(c) || take(c, CURLY_APOSTROPHE)) {
+    while (calve_take_byte(c, other_mark) || calve_take_byte(c, '\'') || take_space(c) ||
+           take(c, CURLY_APOSTROPHE)) {
         if (f->grouping && f->grouping != c->pos[-1]) return false;
         f->grouping = c->pos[-1];
         if (copy_digits(f, c) != 3) return false;
@@ -97,40 +88,34 @@ bool calve_figure_scan(calve_figure *out, calve_bytes text, unsigned mark) {
     if (text.size >= sizeof out->text) return false;
     memset(&out->size, 0, sizeof *out - offsetof(calve_figure, size));
     calve_cursor c = calve_cursor_of(text);
-    bool plus = take_byte(&c, '+'), point = mark == CALVE_DECIMAL_POINT;
-    if (!plus && !at_digit(&c) && (take_byte(&c, '-') || take(&c, MINUS_SIGN))) out->text[out->size++] = '-';
+    bool plus = calve_take_byte(&c, '+'), point = mark == CALVE_DECIMAL_POINT;
+    if (!plus && !calve_at_digit(&c) && (calve_take_byte(&c, '-') || take(&c, MINUS_SIGN)))
+        out->text[out->size++] = '-';
     calve_bytes rest = {c.pos, calve_cursor_left(&c)};
-    if (!at_digit(&c) && (calve_text_is_word(rest, "nan") || calve_text_is_word(rest, "inf") ||
-                          calve_text_is_word(rest, "infinity"))) {
+    if (!calve_at_digit(&c) && (calve_text_is_word(rest, "nan") || calve_text_is_word(rest, "inf") ||
+                                calve_text_is_word(rest, "infinity"))) {
         memcpy(out->text + out->size, rest.data, rest.size);
         out->size += rest.size;
         return out->is_word = true;
     }
     if (!copy_whole_part(out, &c, point ? ',' : '.')) return false;
-    if (take_byte(&c, point ? '.' : ',')) {
+    if (calve_take_byte(&c, point ? '.' : ',')) {
         out->text[out->size++] = '.';
         if (!(out->scale = copy_digits(out, &c))) return false;
     }
     if (!out->whole && !out->scale) return false;
     out->significant = count_significant(out);
     out->like_code |= plus && !out->scale;
-    if (take_byte(&c, 'e') || take_byte(&c, 'E')) {
+    if (calve_take_byte(&c, 'e') || calve_take_byte(&c, 'E')) {
         out->has_exponent = true;
         out->text[out->size++] = 'e';
-        if (take_byte(&c, '-') || take_byte(&c, '+'))
+        if (calve_take_byte(&c, '-') || calve_take_byte(&c, '+'))
             out->text[out->size++] = (char)c.pos[-1];
         else
             out->like_code |= !out->scale;
         if (!copy_digits(out, &c)) return false;
     }
     return c.pos == c.end;
-}
-
-/* Takes up to `most` digits, and returns how many there were. */
-static inline int take_number(int32_t *out, calve_cursor *c, int most) {
-    int count = 0;
-    for (*out = 0; count < most && at_digit(c); count++) *out = *out * 10 + (*c->pos++ - '0');
-    return count;
 }
 
 /* One of `names` or a start of it, of three letters or more. Returns its number from 1, or 0. */
@@ -148,9 +133,9 @@ static int take_name(calve_cursor *c, const char *const *names, int count) {
 /* Returns its first byte, or 0 if there is none. */
 static uint8_t take_separator(calve_cursor *c) {
     const uint8_t *first = c->pos;
-    if (take_byte(c, '-') || take_byte(c, '/')) return *first;
-    take_byte(c, '.');
-    take_byte(c, ',');
+    if (calve_take_byte(c, '-') || calve_take_byte(c, '/')) return *first;
+    calve_take_byte(c, '.');
+    calve_take_byte(c, ',');
     while (take_space(c)) continue;
     return c->pos > first ? *first : 0;
 }
@@ -161,12 +146,12 @@ static bool take_date(calve_stamp *s, calve_cursor *c) {
                                          "september", "october",  "november", "december"};
     static const char *const WEEKDAYS[] = {"monday", "tuesday",  "wednesday", "thursday",
                                            "friday", "saturday", "sunday"};
-    if (!at_digit(c) && take_name(c, WEEKDAYS, CALVE_COUNT(WEEKDAYS))) take_separator(c);
+    if (!calve_at_digit(c) && take_name(c, WEEKDAYS, CALVE_COUNT(WEEKDAYS))) take_separator(c);
     uint8_t separators[3] = {0};
     bool padded = true;
     for (int i = 0; i < 3; i++) {
         if (i && !(separators[i] = take_separator(c))) return false;
-        int digits = take_number(&s->parts[i], c, 5);
+        int digits = calve_take_digits(&s->parts[i], c, 5);
         padded &= digits != 1;
         if (digits == 4 && s->year_at < 0 && i != 1)
             s->year_at = i;
@@ -187,13 +172,13 @@ static bool take_date(calve_stamp *s, calve_cursor *c) {
 
 static bool take_time(calve_stamp *s, calve_cursor *c) {
     int32_t hour, minute, second = 0, fraction = 0;
-    int hour_digits = take_number(&hour, c, 2);
-    if (!hour_digits || !take_byte(c, ':') || take_number(&minute, c, 2) != 2) return false;
+    int hour_digits = calve_take_digits(&hour, c, 2);
+    if (!hour_digits || !calve_take_byte(c, ':') || calve_take_digits(&minute, c, 2) != 2) return false;
     s->like_code |= !s->has_date && hour_digits == 1 && c->pos == c->end;
-    if (take_byte(c, ':')) {
-        if (take_number(&second, c, 2) != 2) return false;
-        if (take_byte(c, '.') || take_byte(c, ',')) {
-            int digits = take_number(&fraction, c, 9);
+    if (calve_take_byte(c, ':')) {
+        if (calve_take_digits(&second, c, 2) != 2) return false;
+        if (calve_take_byte(c, '.') || calve_take_byte(c, ',')) {
+            int digits = calve_take_digits(&fraction, c, 9);
             if (!digits) return false;
             fraction *= (int32_t)calve_pow10(9 - digits);
         }
@@ -211,12 +196,12 @@ static bool take_time(calve_stamp *s, calve_cursor *c) {
 
 static bool take_offset(calve_stamp *s, calve_cursor *c) {
     if (take(c, "z") || ((take(c, "utc") || take(c, "gmt")) && c->pos == c->end)) return true;
-    bool west = take_byte(c, '-');
+    bool west = calve_take_byte(c, '-');
     int32_t parts[3] = {0};
-    if ((!west && !take_byte(c, '+')) || take_number(&parts[0], c, 2) != 2) return false;
+    if ((!west && !calve_take_byte(c, '+')) || calve_take_digits(&parts[0], c, 2) != 2) return false;
     for (int i = 1; i < 3 && c->pos < c->end; i++) {
-        take_byte(c, ':');
-        if (take_number(&parts[i], c, 2) != 2 || parts[i] > 59) return false;
+        calve_take_byte(c, ':');
+        if (calve_take_digits(&parts[i], c, 2) != 2 || parts[i] > 59) return false;
     }
     s->offset = (parts[0] * 3600 + parts[1] * 60 + parts[2]) * (west ? -1 : 1);
     return parts[0] < 24;
@@ -228,8 +213,8 @@ bool calve_stamp_scan(calve_stamp *out, calve_bytes text) {
     if (text.size > 2 && (text.data[1] == ':' || text.data[2] == ':'))
         return (out->has_time = take_time(out, &c)) && c.pos == c.end;
     if (!(out->has_date = take_date(out, &c)) || c.pos == c.end) return out->has_date;
-    take_byte(&c, ',');
-    if (!take_space(&c) && !take_byte(&c, 'T') && !take_byte(&c, 't')) return false;
+    calve_take_byte(&c, ',');
+    if (!take_space(&c) && !calve_take_byte(&c, 'T') && !calve_take_byte(&c, 't')) return false;
     while (take_space(&c)) continue;
     if (!(out->has_time = take_time(out, &c))) return false;
     out->has_offset = c.pos < c.end;
