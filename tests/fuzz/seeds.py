@@ -43,6 +43,8 @@ STATEMENTS = [
 CSV = [
     'id,name,at,price\n1,"a, ""b""\nc",2024-01-31 08:00:00,1.50\n2,,2024-02-29T00:00:00,-3\n',
     "\ufeffa;b;c\r\ntrue;2024-01-31;1e3\r\nfalse;;NaN\r\n",
+    'sep=;\nday;sum;code;at\n25.04.2025;1.234,50;="007";3:05 PM\n26.04.2025;7,25;="010";11:00 AM\n',
+    "Orders\n\n# a comment\nday|when|n\nApril 25th, 2025|4/25/2025 08:00|1\n4 Mar 2025|4/26/2025 09:30|2\n",
 ]
 JSONL = [
     '{"a":1,"b":{"c":[1.5,null]},"s":"\\u00e9\\ud83d\\ude00\\n"}\n{"a":null,"t":"2024-01-31T08:00:00+01:00"}\n',
@@ -57,6 +59,29 @@ def uncompressed(avro: bytes) -> bytes:
     out = io.BytesIO()
     fastavro.writer(out, json.loads(reader.metadata["avro.schema"]), list(reader), metadata=metadata)
     return out.getvalue()
+
+
+def recoded_text() -> Iterator[Seed]:
+    for encoding in "utf-16", "cp1252":
+        yield "csv", "id,name\n1,é\n".encode(encoding)
+
+
+def avro_files() -> Iterator[Seed]:
+    """What Avro allows and Calve does not write."""
+    kinds: list[tuple[Any, Any]] = [
+        ({"type": "enum", "name": "e", "symbols": ["a", "b"]}, "b"),
+        ({"type": "fixed", "name": "f", "size": 2}, b"ab"),
+        (["f", "null"], None),
+        ({"type": "map", "values": "float"}, {"k": 1.5}),
+        ({"type": "long", "logicalType": "timestamp-millis"}, 5),
+        ({"type": "bytes", "logicalType": "decimal", "precision": 5, "scale": 1}, Decimal("1.5")),
+    ]
+    fields = [{"name": f"c{i}", "type": kind} for i, (kind, _) in enumerate(kinds)]
+    row = {f"c{i}": value for i, (_, value) in enumerate(kinds)}
+    for codec in "null", "deflate":
+        out = io.BytesIO()
+        fastavro.writer(out, {"type": "record", "name": "r", "fields": fields}, [row] * 9, codec, 64)
+        yield "avro", out.getvalue()
 
 
 def arrow_files() -> Iterator[Seed]:
@@ -166,6 +191,7 @@ def write_seeds(calve: Calve, folder: Path) -> None:
     """Fills folder/TARGET/. The command's warehouse must be empty."""
     texts = {"sql": STATEMENTS, "csv": CSV, "jsonl": JSONL}
     seeds = [(target, text.encode()) for target in texts for text in texts[target]]
-    for number, (target, data) in enumerate([*seeds, *arrow_files(), *s3_answers(), *table_files(calve)]):
+    seeds += [*arrow_files(), *s3_answers(), *table_files(calve), *recoded_text(), *avro_files()]
+    for number, (target, data) in enumerate(seeds):
         (folder / target).mkdir(parents=True, exist_ok=True)
         (folder / target / f"seed-{number}").write_bytes(data)
