@@ -158,6 +158,7 @@ lint: python
 
 bench: deps peers all
 	@scripts/deps.sh bench
+	@scripts/peers.sh go
 	PYTHONPATH=tests $(PYTHON) -m bench $(BENCH)
 	$(if $(BENCH),,for suite in audit memory growth shapes; do PYTHONPATH=tests $(PYTHON) -m bench.$$suite || exit; done)
 	$(if $(BENCH),,@$(MAKE) --no-print-directory bench-s3 bench-spark)

@@ -1,8 +1,10 @@
 """How each engine does a workload. Peers run in a warm process; Calve's command starts afresh."""
 
 import importlib
+import json
 import logging
 import os
+import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
@@ -182,6 +184,33 @@ class DuckDB(Engine):
         return result.to_arrow_table() if workload.action == "scan" else result.fetchall()[0]
 
 
+class IcebergGo(Engine):
+    """The program in `go/`. It writes the next metadata file, and the catalog is told of it from here."""
+
+    PROGRAM = places.PEERS / "go" / "iceberg-go"
+
+    def __init__(self, fork: Fork, stack: ExitStack) -> None:
+        self.fork = fork
+        pipe = subprocess.PIPE
+        self.process = stack.enter_context(
+            subprocess.Popen([self.PROGRAM], stdin=pipe, stdout=pipe, text=True)
+        )
+
+    def perform(self, workload: Workload) -> Any:
+        assert self.process.stdin and self.process.stdout
+        request: dict[str, Any] = {"metadata": str(self.fork.metadata_file()), "action": workload.action}
+        if workload.where:
+            column, limit = workload.where.split(" < ")
+            request |= {"column": column, "below": int(limit)}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline())
+        if answer["error"]:
+            raise RuntimeError(answer["error"])
+        if workload.writes:
+            self.fork.point_at(Path(answer["metadata"]))
+        return answer["rows"], answer["total"]
+
+
 ENGINES: dict[str, type[Engine]] = {
     "calve": Calve,
     "spark": Spark,
@@ -189,3 +218,5 @@ ENGINES: dict[str, type[Engine]] = {
     "duckdb": DuckDB,
     "polars": Polars,
 }
+if IcebergGo.PROGRAM.exists():
+    ENGINES["iceberg-go"] = IcebergGo

@@ -112,12 +112,15 @@ class Fork:
         (self.folder / "data").mkdir()
         path = self.folder / "metadata" / f"00000-{uuid.uuid4()}.metadata.json"
         path.write_text(json.dumps(metadata))
+        self.point_at(path)
+
+    def point_at(self, metadata_file: Path) -> None:
         with closing(sqlite3.connect(self.warehouse / "catalog.db")) as catalog, catalog:
             catalog.execute("DELETE FROM iceberg_tables")
             catalog.execute(
                 "INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location) "
                 "VALUES ('default', ?, ?, ?)",
-                (*TABLE.split("."), str(path)),
+                (*TABLE.split("."), str(metadata_file)),
             )
 
     def metadata_file(self) -> Path:

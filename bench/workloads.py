@@ -57,9 +57,11 @@ SPARK = ("spark",)
 REWRITERS = ("spark", "pyiceberg", "polars")
 UPDATERS = ("spark", "polars")
 MASKERS = ("spark", "duckdb")
+KEY_READERS = ("spark", "iceberg-go")
 READERS = ("spark", "pyiceberg", "duckdb", "polars")
 
-# DuckDB offers sum-mixed and sum-cdc too, but takes minutes.
+# DuckDB offers sum-mixed and sum-cdc too, but takes minutes. iceberg-go is slower than another peer on the
+# rest, and its copy-on-write DELETE brings back rows that were deleted before.
 WORKLOADS = [
     Workload("point-clean", "clean", "delete", POINT, REWRITERS, 10, "pyiceberg"),
     Workload("sparse-clean", "clean", "delete", SPARSE, REWRITERS, 10, "pyiceberg"),
@@ -72,7 +74,7 @@ WORKLOADS = [
     Workload("merge-mor", "clean", "merge", "", MASKERS, 2, "duckdb", "merge-on-read"),
     Workload("scan", "clean", "scan", "", READERS, 1.1, "polars"),
     Workload("sum", "clean", "sum", SMALL, READERS, 1.5, FASTEST),
-    Workload("sum-mixed", "mixed", "sum", SMALL, SPARK, 10, "spark"),
-    Workload("sum-cdc", "cdc", "sum", SMALL, SPARK, 25, "spark"),
-    Workload("compact", "cdc", "compact", "", SPARK, 12, "spark"),
+    Workload("sum-mixed", "mixed", "sum", SMALL, KEY_READERS, 10, "spark"),
+    Workload("sum-cdc", "cdc", "sum", SMALL, KEY_READERS, 25, "spark"),
+    Workload("compact", "cdc", "compact", "", KEY_READERS, 12, "spark"),
 ]

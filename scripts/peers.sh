@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Installs the engines that Calve is tested and timed against, at pinned versions, under $CALVE_PEERS.
-# Usage: peers.sh [python|spark|spark35|servers|cluster]
+# Usage: peers.sh [python|spark|spark35|servers|cluster|go]
 #   python    pytest, the linters, pyarrow, PyIceberg, DuckDB and Polars; needs no JVM
 #   spark     (default) also Spark 4.1 with Iceberg 1.12.0, and Iceberg's REST catalog
 #   spark35   also Spark 3.5 with Iceberg 1.8.1, which brings deleted rows back, and with 1.12.0
 #   servers   what spark does, and MinIO, SeaweedFS, PostgreSQL and the peers' clients for them
 #   cluster   what spark35 and servers do, and pandas, which PySpark needs to hand over Arrow batches
+#   go        the benchmark's driver for iceberg-go
 set -euo pipefail
 scripts=$(cd "$(dirname "$0")" && pwd)
 source "$scripts/packages.sh"
@@ -84,6 +85,21 @@ install_pandas() {
         "$peers/python/bin/pip" install --quiet --no-compile --upgrade --target "$peers/pandas" pandas==2.3.3
 }
 
+install_go() {
+    local source=$scripts/../bench/go folder=$peers/go stamp
+    stamp=$folder/built-$(cat "$source"/* | cksum | cut -d' ' -f1)
+    [[ -e $stamp ]] && return
+    if ! command -v go >/dev/null; then
+        echo "Install Go, or the benchmark leaves iceberg-go out." >&2
+        return
+    fi
+    echo "Building iceberg-go in $folder" >&2
+    rm -rf "$folder"
+    cp -r "$source" "$folder"
+    (cd "$folder" && go get . && go build -o iceberg-go .)
+    touch "$stamp"
+}
+
 mkdir -p "$peers/jars"
 case "${1:-spark}" in
 python) install_python ;;
@@ -91,5 +107,6 @@ spark) install_python; install_spark ;;
 spark35) install_python; install_spark; install_spark35 ;;
 servers) install_python; install_spark; install_servers ;;
 cluster) install_python; install_spark; install_spark35; install_servers; install_pandas ;;
-*) echo "usage: $0 [python|spark|spark35|servers|cluster]" >&2 && exit 2 ;;
+go) install_go ;;
+*) echo "usage: $0 [python|spark|spark35|servers|cluster|go]" >&2 && exit 2 ;;
 esac
