@@ -67,13 +67,62 @@ static uint64_t real_word(double value) {
     return calve_load_le64(&(double){isnan(value) ? NAN : value});
 }
 
+enum { BLOCK = 16, SHORT_BYTES = 4 * BLOCK };
+static_assert((int)SHORT_BYTES <= (int)CALVE_BUF_SLACK, "the last value is read in whole blocks too");
+
+/* Zeros give 0, so a value's word does not depend on how far it is padded. */
+static inline uint64_t mix_block(uint64_t low, uint64_t high, size_t at) {
+    static const uint64_t ARBITRARY[SHORT_BYTES / 8] = {
+        0xD34B4981BEEBFC07u, 0x9694823BFE501DD7u, 0x17A39B725D8A4131u, 0xCF87FDC9979E5923u,
+        0x7925C56C028622E3u, 0x047F2719B78FD9F3u, 0x048C67BB5647BBB5u, 0xE5478EC8223EC20Fu};
+    uint64_t a = ARBITRARY[at / 8], b = ARBITRARY[at / 8 + 1];
+    calve_uint128 product = (calve_uint128)(low ^ a) * (high ^ b), of_zeros = (calve_uint128)a * b;
+    return (uint64_t)(product ^ product >> 64) - (uint64_t)(of_zeros ^ of_zeros >> 64);
+}
+
+/* A branch on each value's length would often be mispredicted, so short ones are padded to `blocks`. */
+static inline __attribute__((always_inline)) void padded_words(uint64_t *restrict words, const uint8_t *bytes,
+                                                               const int32_t *offsets, size_t count,
+                                                               size_t blocks) {
+    static const int64_t ONES_THEN_ZEROS[2 * SHORT_BYTES / 8] = {-1, -1, -1, -1, -1, -1, -1, -1};
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *value = bytes + offsets[i];
+        size_t size = (size_t)(offsets[i + 1] - offsets[i]);
+        if (size > SHORT_BYTES) {
+            words[i] = calve_hash_bytes((calve_bytes){value, size});
+            continue;
+        }
+        const uint8_t *keep = (const uint8_t *)ONES_THEN_ZEROS + SHORT_BYTES - size;
+        uint64_t word = size * FACTOR;
+#pragma GCC unroll 4
+        for (size_t at = 0; at < blocks * BLOCK; at += BLOCK)
+            word += mix_block(calve_load_le64(value + at) & calve_load_le64(keep + at),
+                              calve_load_le64(value + at + 8) & calve_load_le64(keep + at + 8), at);
+        words[i] = word;
+    }
+}
+
+static void string_words(uint64_t *restrict words, const calve_column *column, size_t first, size_t count) {
+    const int32_t *offsets = calve_column_offsets(column) + first;
+    int32_t longest = 0;
+    for (size_t i = 0; i < count; i++) longest = CALVE_MAX(longest, offsets[i + 1] - offsets[i]);
+    if (!longest)
+        memset(words, 0, count * sizeof *words);
+    else if (longest <= BLOCK)
+        padded_words(words, column->values.data, offsets, count, 1);
+    else if (longest <= 2 * BLOCK)
+        padded_words(words, column->values.data, offsets, count, 2);
+    else
+        padded_words(words, column->values.data, offsets, count, SHORT_BYTES / BLOCK);
+}
+
 static void primitive_words(uint64_t *restrict words, const calve_column *column, size_t first,
                             size_t count) {
     const calve_type *type = column->type;
     size_t width = calve_type_width(type);
     const uint8_t *values = column->values.data + first * width;
     if (calve_type_has_bytes(type)) {
-        for (size_t i = 0; i < count; i++) words[i] = calve_hash_bytes(calve_column_bytes(column, first + i));
+        string_words(words, column, first, count);
     } else if (type->kind == CALVE_FLOAT) {
         for (size_t i = 0; i < count; i++) words[i] = real_word(CALVE_VALUES(column, float)[first + i]);
     } else if (type->kind == CALVE_DOUBLE) {

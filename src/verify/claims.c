@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/cursor.h"
 #include "column/compare.h"
 #include "verify/show.h"
 
@@ -17,6 +18,38 @@
                 break;                                                                                       \
     } while (0)
 
+/* The first seven bytes and then the length, up to 8. Of two values, the one with the lower rank is the
+ * lower, and equal ranks mean equal values unless both are that long. Eight bytes are read. */
+static inline uint64_t rank_of(const uint8_t *value, size_t size) {
+    size_t kept = CALVE_MIN(size, 7);
+    return (calve_load_be64(value) & ~(UINT64_MAX >> 8 * kept)) | CALVE_MIN(size, 8);
+}
+
+static uint64_t rank_of_bound(calve_bytes bound) {
+    uint8_t start[8] = {0};
+    if (bound.size) memcpy(start, bound.data, CALVE_MIN(bound.size, sizeof start));
+    return rank_of(start, bound.size);
+}
+
+static size_t first_bytes_outside(const calve_column *column, const calve_value *lower,
+                                  const calve_value *upper) {
+    const uint8_t *valid = calve_column_validity(column);
+    size_t width = calve_type_width(column->type);
+    /* Ranks from `from` up to `to` are surely inside. */
+    uint64_t from = lower->valid ? rank_of_bound(lower->bytes) + (lower->bytes.size >= 8) : 0;
+    uint64_t to = upper->valid ? rank_of_bound(upper->bytes) + (upper->bytes.size < 8) : UINT64_MAX;
+    uint64_t span = column->values.size && from < to ? to - from : 0;
+    for (size_t row = 0; row < column->length; row++) {
+        calve_bytes value =
+            width ? (calve_bytes){column->values.data + row * width, width} : calve_column_bytes(column, row);
+        if ((span && rank_of(value.data, value.size) - from < span) || (valid && !valid[row])) continue;
+        if ((lower->valid && calve_bytes_compare(value, lower->bytes) < 0) ||
+            (upper->valid && calve_bytes_compare(value, upper->bytes) > 0))
+            return row;
+    }
+    return column->length;
+}
+
 static size_t first_outside(const calve_column *column, const calve_value *lower, const calve_value *upper) {
     const uint8_t *valid = calve_column_validity(column);
     size_t row = 0, length = column->length, width = calve_type_width(column->type);
@@ -29,20 +62,9 @@ static size_t first_outside(const calve_column *column, const calve_value *lower
         FIND_OUTSIDE(calve_int128, decimal);
     else if (kind == CALVE_BOOLEAN)
         FIND_OUTSIDE(uint8_t, integer);
-    else if (kind == CALVE_FIXED || kind == CALVE_STRING || kind == CALVE_BINARY) {
-        for (; row < length; row++) {
-            if (valid && !valid[row]) continue;
-            calve_bytes value = width ? (calve_bytes){column->values.data + row * width, width}
-                                      : calve_column_bytes(column, row);
-            /* The first byte nearly always settles it. */
-            if (value.size && lower->bytes.size && upper->bytes.size &&
-                value.data[0] > lower->bytes.data[0] && value.data[0] < upper->bytes.data[0])
-                continue;
-            if ((lower->valid && calve_bytes_compare(value, lower->bytes) < 0) ||
-                (upper->valid && calve_bytes_compare(value, upper->bytes) > 0))
-                break;
-        }
-    } else if (width == 4)
+    else if (kind == CALVE_FIXED || kind == CALVE_STRING || kind == CALVE_BINARY)
+        return first_bytes_outside(column, lower, upper);
+    else if (width == 4)
         FIND_OUTSIDE(int32_t, integer);
     else if (width == 8)
         FIND_OUTSIDE(int64_t, integer);

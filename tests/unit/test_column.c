@@ -147,6 +147,31 @@ TEST(hashes_are_equal_just_for_identical_values_on_every_cpu) {
     }
 }
 
+TEST(every_byte_of_a_string_counts_in_its_hash_and_its_neighbours_do_not) {
+    enum { LONGEST = 80 };
+    for (size_t size = 0; size <= LONGEST; size++) {
+        uint8_t text[LONGEST + 1] = {0};
+        calve_value value = {.valid = true, .bytes = {text, size}};
+        CHECK_OK(calve_column_init(&from, calve_type_of(CALVE_BINARY), E));
+        CHECK_OK(calve_column_append_value(&from, &value, 1, E));
+        uint64_t alone = 0, hashes[LONGEST + 3] = {0};
+        CHECK_OK(calve_column_hash(&alone, &from, E));
+        for (size_t i = 0; i < size; text[i++] = 0) {
+            text[i] = 1;
+            CHECK_OK(calve_column_append_value(&from, &value, 1, E));
+        }
+        value.bytes.size = size + 1;
+        CHECK_OK(calve_column_append_value(&from, &value, 1, E));
+        value.bytes.size = LONGEST + 1;
+        memset(text, 0xFF, sizeof text);
+        CHECK_OK(calve_column_append_value(&from, &value, 1, E));
+        CHECK_OK(calve_column_hash(hashes, &from, E));
+        assert_int_equal(hashes[0], alone);
+        for (size_t a = 0; a < from.length; a++)
+            for (size_t b = 0; b < a; b++) assert_int_not_equal(hashes[a], hashes[b]);
+    }
+}
+
 TEST(nans_are_one_zeros_are_two_and_maps_have_no_order) {
     const calve_type *real = calve_type_of(CALVE_DOUBLE);
     calve_field pair[] = {{1, "key", real, true}, {2, "value", real}};
@@ -359,6 +384,8 @@ int main(void) {
         cmocka_unit_test_teardown(rows_are_taken_by_number_from_one_source_or_several, clean_up),
         cmocka_unit_test_teardown(nullified_rows_leave_nothing_at_any_depth, clean_up),
         cmocka_unit_test_teardown(hashes_are_equal_just_for_identical_values_on_every_cpu, clean_up),
+        cmocka_unit_test_teardown(every_byte_of_a_string_counts_in_its_hash_and_its_neighbours_do_not,
+                                  clean_up),
         cmocka_unit_test_teardown(nans_are_one_zeros_are_two_and_maps_have_no_order, clean_up),
         cmocka_unit_test_teardown(sorting_is_stable_and_follows_sql_order, clean_up),
         cmocka_unit_test_teardown(strings_that_share_long_prefixes_sort_by_what_follows, clean_up),
