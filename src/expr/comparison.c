@@ -2,6 +2,7 @@
 #include "expr/comparison.h"
 
 #include "base/cpu.h"
+#include "base/cursor.h"
 #include "column/compare.h"
 #include "expr/coerce.h"
 #include "expr/decimal.h"
@@ -87,13 +88,25 @@ static uint8_t holds(unsigned orders, int sign) {
     return (orders & (sign < 0 ? CALVE_BELOW : sign ? CALVE_ABOVE : CALVE_EQUAL)) != 0;
 }
 
-static void compare_bytes(uint8_t *out, const calve_frame *a, const calve_frame *b, unsigned orders,
-                          size_t rows) {
-    bool equality = orders == CALVE_EQUAL || orders == (CALVE_BELOW | CALVE_ABOVE);
+/* The first eight bytes, padded with zeros. Values whose heads differ are in the order of their heads. */
+static inline uint64_t head_of(calve_bytes value) {
+    uint64_t word = calve_load_be64(value.data);
+    return value.size < 8 ? word & ~(UINT64_MAX >> 8 * value.size) : word;
+}
+
+static inline calve_bytes bytes_at(const calve_column *column, size_t width, size_t row) {
+    return width ? (calve_bytes){column->values.data + row * width, width} : calve_column_bytes(column, row);
+}
+
+/* `width` is 0 if the values have lengths of their own. */
+static void compare_bytes(uint8_t *restrict out, const calve_frame *a, const calve_frame *b, size_t width,
+                          unsigned orders, size_t rows) {
+    uint8_t below = holds(orders, -1), above = holds(orders, 1);
     for (size_t i = 0; i < rows; i++) {
-        calve_bytes x = calve_column_bytes(a->column, i * a->step),
-                    y = calve_column_bytes(b->column, i * b->step);
-        out[i] = holds(orders, equality ? !calve_bytes_equal(x, y) : calve_bytes_compare(x, y));
+        calve_bytes x = bytes_at(a->column, width, i * a->step), y = bytes_at(b->column, width, i * b->step);
+        uint64_t left = head_of(x), right = head_of(y);
+        out[i] = left == right ? holds(orders, calve_bytes_compare(x, y))
+                               : (below & (left < right)) | (above & (left > right));
     }
 }
 
@@ -122,7 +135,9 @@ static calve_status comparison_kernel(calve_frame *f, calve_error *err) {
     if (type->kind < CALVE_UUID && a->step && calve_type_equal(type, b->expr->type))
         compare_fixed_width(out, a, b, orders, f->rows);
     else if (calve_type_has_bytes(type))
-        compare_bytes(out, a, b, orders, f->rows);
+        compare_bytes(out, a, b, 0, orders, f->rows);
+    else if (calve_type_value_is_bytes(type) && calve_type_equal(type, b->expr->type))
+        compare_bytes(out, a, b, calve_type_width(type), orders, f->rows);
     else
         for (size_t i = 0; i < f->rows; i++) out[i] = holds(orders, compare_row(a, b, i));
 
