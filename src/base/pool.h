@@ -18,7 +18,7 @@ unsigned calve_pool_slots(const calve_pool *pool);
 
 /* Runs tasks 0 to count - 1, starting them in order, and waits. After a failure no more start, and the error
  * of the lowest index is returned. A task may run a loop of its own; idle threads help with the oldest loop
- * first. A NULL pool runs everything on the caller's thread. */
+ * first. Task 0 runs on the caller's thread, and with a NULL pool so does every other. */
 CALVE_MUST_USE calve_status calve_pool_run(calve_pool *pool, size_t count, calve_task_fn task, void *context,
                                            calve_error *err);
 

@@ -11,6 +11,7 @@ typedef struct {
     calve_arena arena; /* of the open input */
     calve_rows *input;
     calve_assigner *assigner;
+    bool is_verbatim; /* the input has just the wanted columns, in order, and none needs a cast */
     calve_column batch;
 } feed;
 
@@ -70,10 +71,12 @@ static calve_status match_columns(feed *f, calve_error *err) {
     const calve_expr **values = CALVE_ARENA_NEW(&f->arena, const calve_expr *, schema->field_count);
     bool *is_used = CALVE_ARENA_NEW(&f->arena, bool, source->field_count);
     CALVE_TRY(calve_allocated(values ? is_used : NULL, err));
+    f->is_verbatim = schema->field_count == source->field_count;
     for (size_t i = 0; i < schema->field_count; i++) {
         const calve_field *used;
         CALVE_TRY(value_for(&values[i], &used, f, &schema->fields[i], err));
         if (used) is_used[used - source->fields] = true;
+        f->is_verbatim = f->is_verbatim && used == &source->fields[i] && values[i]->op == CALVE_OP_COLUMN;
     }
     for (size_t i = 0; !f->request.is_keys && i < source->field_count; i++) {
         if (is_used[i]) continue;
@@ -124,7 +127,9 @@ static calve_status feed_next(calve_column **batch, calve_rows *rows, calve_erro
     if (!f->assigner) CALVE_TRY(blame(f, match_columns(f, err), err));
     calve_column_clear(&f->batch);
     *batch = &f->batch;
-    return blame(f, calve_assign(&f->batch, f->assigner, raw, NULL, err), err);
+    if (!f->is_verbatim) return blame(f, calve_assign(&f->batch, f->assigner, raw, NULL, err), err);
+    calve_column_swap(&f->batch, raw);
+    return blame(f, calve_column_check_required(&f->batch, f->request.schema, err), err);
 }
 
 static void feed_free(calve_rows *rows) {

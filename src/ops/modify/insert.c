@@ -15,21 +15,41 @@ static calve_status adopt(calve_column *rows, calve_column *from, calve_error *e
     return calve_column_check_required(rows, rows->type, err);
 }
 
+typedef struct {
+    calve_edit *edit;
+    calve_rows *rows;
+    calve_partitioner *partitions; /* or NULL */
+    calve_column *next, current;
+} inserting;
+
+/* The source, which may be the host program's, stays on the caller's thread. */
+static calve_status read_or_write(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    inserting *in = context;
+    if (index == 0) return calve_rows_next(&in->next, in->rows, err);
+    if (in->partitions) CALVE_TRY(calve_partitioner_assign(in->partitions, &in->current, err));
+    in->edit->inserted += (int64_t)in->current.length;
+    return calve_edit_add(in->edit, &in->current, err);
+}
+
+/* Each batch is written while the next is read. */
 static calve_status insert_rows(calve_edit *edit, calve_rows *rows, calve_partitioner *partitions,
                                 calve_error *err) {
-    calve_column stored = {0}, *batch;
+    enum { WORTH_A_THREAD_BYTES = 1 << 16 };
+    const calve_env *env = edit->change->view.env;
+    inserting in = {edit, rows, partitions};
     calve_status st;
-    CALVE_CHECK(calve_column_init(&stored, edit->change->stored, err));
-    while ((st = calve_rows_next(&batch, rows, err)) == CALVE_OK && batch) {
-        CALVE_CHECK(calve_env_check(edit->change->view.env, err));
-        calve_column_clear(&stored);
-        CALVE_CHECK(adopt(&stored, batch, err));
-        if (partitions) CALVE_CHECK(calve_partitioner_assign(partitions, &stored, err));
-        CALVE_CHECK(calve_edit_add(edit, &stored, err));
-        edit->inserted += (int64_t)stored.length;
+    CALVE_CHECK(calve_column_init(&in.current, edit->change->stored, err));
+    CALVE_CHECK(calve_rows_next(&in.next, rows, err));
+    while (in.next) {
+        CALVE_CHECK(calve_env_check(env, err));
+        calve_column_clear(&in.current);
+        CALVE_CHECK(adopt(&in.current, in.next, err));
+        calve_pool *pool = calve_column_size(&in.current) >= WORTH_A_THREAD_BYTES ? env->pool : NULL;
+        CALVE_CHECK(calve_pool_run(pool, 2, read_or_write, &in, err));
     }
 done:
-    calve_column_free(&stored);
+    calve_column_free(&in.current);
     return st;
 }
 
