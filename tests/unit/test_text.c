@@ -153,6 +153,31 @@ TEST(plain_numbers_agree_with_the_general_parser) {
     assert_true(stored > 10000);
 }
 
+TEST(a_plain_number_is_digits_around_at_most_one_point_whatever_follows_it) {
+    static const char ALPHABET[] = "0123456789099..-/: \xB0\xFF";
+    uint64_t seed = 4;
+    for (int round = 0; round < 200000; round++) {
+        uint8_t text[32];
+        for (size_t i = 0; i < sizeof text; i++)
+            text[i] = (uint8_t)ALPHABET[test_random(&seed) % (sizeof ALPHABET - 1)];
+        size_t size = test_random(&seed) % 12;
+        char copy[32] = {0};
+        memcpy(copy, text, size);
+        const char *whole = copy + (copy[0] == '-');
+        size_t before = strspn(whole, "0123456789"),
+               after = whole[before] == '.' ? strspn(whole + before + 1, "0123456789") : 0;
+        bool is_plain = before && !whole[before + (after ? after + 1 : 0)];
+        calve_plain_number n;
+        assert_int_equal(calve_plain_number_scan(&n, (calve_bytes){text, size}), is_plain);
+        if (!is_plain) continue;
+        int64_t digits = 0;
+        for (const char *at = whole; *at; at++) digits = *at == '.' ? digits : digits * 10 + (*at - '0');
+        assert_int_equal(n.digits, digits);
+        assert_int_equal(n.whole, before);
+        assert_int_equal(n.scale, after);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damaged_text_gives_sound_rows_or_an_error_that_names_the_file),
@@ -160,6 +185,7 @@ int main(void) {
         cmocka_unit_test(a_cut_falls_only_where_a_record_ends),
         cmocka_unit_test(plain_dates_agree_with_the_calendar),
         cmocka_unit_test(plain_numbers_agree_with_the_general_parser),
+        cmocka_unit_test(a_plain_number_is_digits_around_at_most_one_point_whatever_follows_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

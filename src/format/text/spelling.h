@@ -2,7 +2,7 @@
 #ifndef CALVE_FORMAT_TEXT_SPELLING_H
 #define CALVE_FORMAT_TEXT_SPELLING_H
 
-#include "base/buf.h"
+#include "base/cursor.h"
 
 /* Sets of these say how a column may be read. */
 enum { CALVE_DECIMAL_POINT = 1, CALVE_DECIMAL_COMMA = 2 };
@@ -61,10 +61,34 @@ typedef struct calve_plain_number {
     bool negative;
 } calve_plain_number;
 
-static inline bool calve_plain_number_scan(calve_plain_number *out, calve_bytes text) {
+/* One to eight bytes without a sign, as one word: a loop's end would be mispredicted for most cells. */
+static inline bool calve_short_number_scan(calve_plain_number *out, const uint8_t *text, int size) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word = (calve_load_le64(text) ^ ones * '0') << 8 * (8 - size); /* behind leading zeros */
+    uint64_t others = ((word + ones * (0x80 - 10)) | word) & ones * 0x80;
+    out->whole = size;
+    out->scale = 0;
+    if (others) {
+        int point = __builtin_ctzll(others) / 8;
+        uint64_t before = (UINT64_C(1) << 8 * point) - 1;
+        out->scale = 7 - point;
+        out->whole = size - out->scale - 1;
+        if (others & (others - 1) || !out->scale || !out->whole || text[out->whole] != '.') return false;
+        word = (word & before) << 8 | (word & ~before << 8);
+    }
+    word = (word * 10 + (word >> 8)) & UINT64_C(0x00FF00FF00FF00FF);
+    word = (word * 100 + (word >> 16)) & UINT64_C(0x0000FFFF0000FFFF);
+    out->digits = (uint32_t)(word * 10000 + (word >> 32));
+    return true;
+}
+
+/* `text` lies in a calve_buf. */
+static inline __attribute__((always_inline)) bool calve_plain_number_scan(calve_plain_number *out,
+                                                                          calve_bytes text) {
     const uint8_t *at = text.data, *end = at + text.size;
     out->negative = at < end && *at == '-';
     at += out->negative;
+    if (at < end && end - at <= 8) return calve_short_number_scan(out, at, (int)(end - at));
     const uint8_t *first = at;
     uint64_t digits = 0;
     while (at < end && calve_is_digit(*at)) digits = digits * 10 + (uint64_t)(*at++ - '0');
