@@ -222,10 +222,42 @@ static calve_status decode_ahead(calve_pq_leaf_reader *r, calve_error *err) {
     return starts_row && r->repetition_ahead[0] ? miscounted(err) : CALVE_OK;
 }
 
+/* How many values the decoded levels hold, if all of them are wanted and none is NULL; or SIZE_MAX. */
+static size_t count_if_plain(size_t *rows, const calve_pq_leaf_reader *r, const request *q, bool inside) {
+    if (q->mask || r->row < q->first || (!inside && r->repetition_ahead[r->ahead_next])) return SIZE_MAX;
+    calve_pq_depth depth = r->leaf->depth;
+    uint16_t starts = 0, places = 0, values = 0;
+    static_assert(CALVE_PQ_STEP <= UINT16_MAX, "narrow counts vectorise better");
+    for (size_t i = r->ahead_next; i < r->ahead_count; i++) {
+        starts += r->repetition_ahead[i] == 0;
+        places += r->definition_ahead[i] >= depth.place;
+        values += r->definition_ahead[i] == depth.definition;
+    }
+    *rows = starts;
+    bool fits = r->row + starts <= CALVE_MIN(q->end, r->page_end ? r->page_end : r->group_end);
+    return fits && places == values ? values : SIZE_MAX;
+}
+
+static calve_status pass_all_ahead(calve_column *column, calve_pq_leaf_reader *r, size_t rows, size_t values,
+                                   calve_error *err) {
+    size_t first = r->ahead_next, count = r->keeps_levels ? r->ahead_count - first : 0;
+    CALVE_TRY(calve_buf_append(&r->repetitions, r->repetition_ahead + first, count, err));
+    CALVE_TRY(calve_buf_append(&r->definitions, r->definition_ahead + first, count, err));
+    r->ahead_next = r->ahead_count;
+    r->row += rows;
+    return r->levels_only ? CALVE_OK
+                          : calve_pq_fill(column, &r->filler, &r->decoder, NULL, NULL, values, err);
+}
+
 /* Passes the decoded levels up to the end of the request. `*inside` says whether the current row is wanted.
  */
 static calve_status pass_ahead(calve_column *column, calve_pq_leaf_reader *r, const request *q, bool *inside,
                                calve_error *err) {
+    size_t rows, values = count_if_plain(&rows, r, q, *inside);
+    if (values != SIZE_MAX) {
+        *inside = true;
+        return pass_all_ahead(column, r, rows, values, err);
+    }
     CALVE_TRY(calve_buf_reserve(&r->repetitions, CALVE_PQ_STEP, err));
     CALVE_TRY(calve_buf_reserve(&r->definitions, CALVE_PQ_STEP, err));
     uint8_t *repetitions = r->repetitions.data, *definitions = r->definitions.data;

@@ -112,17 +112,19 @@ static calve_status finish_collection(calve_column *column, const calve_pq_bindi
 
     calve_pq_depth own = b->node->depth, item = b->node->children[0].depth;
     uint8_t *valid = scratch->data;
-    bool has_items = false; /* so that more may follow */
+    /* Lengths are unpredictable, so nothing here branches on a level. */
+    bool has_items = false, stray = false; /* the list at hand has an item, so that more may follow */
     for (size_t i = 0; i < count; i++) {
         uint8_t repetition = repetitions[i], definition = definitions[i];
-        if (repetition > item.repetition) continue;
-        if (repetition == item.repetition && !(has_items && definition >= item.place))
-            return disagree(b, err);
-        if (repetition <= own.repetition && definition >= own.place)
-            valid[places++] = definition >= own.definition;
-        has_items = definition >= item.place;
-        offsets[places] = (int32_t)(end += has_items);
+        bool is_deeper = repetition > item.repetition, is_item = !is_deeper & (definition >= item.place);
+        stray |= (repetition == item.repetition) & !(has_items & is_item);
+        has_items = is_item | (is_deeper & has_items);
+        valid[places] = definition >= own.definition;
+        places += (repetition <= own.repetition) & (definition >= own.place);
+        offsets[places] = (int32_t)(end += is_item);
     }
+    offsets[0] = (int32_t)start; /* which a stray item would have moved */
+    if (stray) return disagree(b, err);
     column->offsets.size += places * sizeof(int32_t);
 
     for (size_t i = 0; i < b->child_count; i++) {
