@@ -99,15 +99,27 @@ static inline calve_bytes bytes_at(const calve_column *column, size_t width, siz
 }
 
 /* `width` is 0 if the values have lengths of their own. */
-static void compare_bytes(uint8_t *restrict out, const calve_frame *a, const calve_frame *b, size_t width,
-                          unsigned orders, size_t rows) {
+static inline __attribute__((always_inline)) void compare_heads(uint8_t *restrict out, const calve_frame *a,
+                                                                const calve_frame *b, size_t b_step,
+                                                                size_t width, unsigned orders, size_t rows) {
     uint8_t below = holds(orders, -1), above = holds(orders, 1);
-    for (size_t i = 0; i < rows; i++) {
-        calve_bytes x = bytes_at(a->column, width, i * a->step), y = bytes_at(b->column, width, i * b->step);
+    const calve_column first = *a->column, second = *b->column; /* copies, which stay in registers */
+    for (size_t i = 0, a_step = a->step; i < rows; i++) {
+        calve_bytes x = bytes_at(&first, width, i * a_step), y = bytes_at(&second, width, i * b_step);
         uint64_t left = head_of(x), right = head_of(y);
         out[i] = left == right ? holds(orders, calve_bytes_compare(x, y))
                                : (below & (left < right)) | (above & (left > right));
     }
+}
+
+static void compare_bytes(uint8_t *out, const calve_frame *a, const calve_frame *b, size_t width,
+                          unsigned orders, size_t rows) {
+    if (b->step)
+        compare_heads(out, a, b, 1, width, orders, rows);
+    else if (width == 16)
+        compare_heads(out, a, b, 0, 16, orders, rows);
+    else
+        compare_heads(out, a, b, 0, width, orders, rows);
 }
 
 static int compare_row(const calve_frame *a, const calve_frame *b, size_t row) {
