@@ -138,6 +138,13 @@ calve_status calve_claims_check(calve_claims *claims, const calve_metadata *meta
     return CALVE_OK;
 }
 
+calve_status calve_claims_merge(calve_claims *claims, const calve_claims *more, calve_error *err) {
+    while (claims->counts.count < more->counts.count) CALVE_TRY(CALVE_VEC_PUSH(&claims->counts, 0, err));
+    for (size_t i = 0; i < more->counts.count; i++) claims->counts.items[i] += more->counts.items[i];
+    claims->rows += more->rows;
+    return CALVE_OK;
+}
+
 calve_status calve_claims_finish(const calve_claims *claims, const calve_entry *entry, const calve_type *type,
                                  calve_error *err) {
     for (size_t i = 0; i < claims->counts.count / 2; i++) {

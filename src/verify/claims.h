@@ -16,6 +16,9 @@ typedef struct calve_claims {
 CALVE_MUST_USE calve_status calve_claims_check(calve_claims *claims, const calve_metadata *metadata,
                                                const calve_entry *entry, const calve_column *batch,
                                                calve_error *err);
+/* Adds the counts of other rows of the same file. */
+CALVE_MUST_USE calve_status calve_claims_merge(calve_claims *claims, const calve_claims *more,
+                                               calve_error *err);
 /* Checks the counts, after all the file's rows were given in batches of this type. */
 CALVE_MUST_USE calve_status calve_claims_finish(const calve_claims *claims, const calve_entry *entry,
                                                 const calve_type *type, calve_error *err);

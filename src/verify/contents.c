@@ -60,6 +60,57 @@ static calve_status tally_batch(void *context, calve_column *batch, unsigned slo
     return calve_tally_add_beside(&it->tally, batch, it->change->view.env->pool, check_claims, it, err);
 }
 
+/* Ranges of one new file's rows, each read into an item of its own. */
+typedef struct {
+    calve_read_request request;
+    item *parts;
+    size_t count;
+} division;
+
+static calve_status tally_alone(void *context, calve_entry_reader *reader, calve_error *err) {
+    CALVE_TRY(check_claims(context, &reader->batch, err));
+    return calve_tally_add(&((item *)context)->tally, &reader->batch, err);
+}
+
+static calve_status read_part(void *context, size_t index, unsigned slot, calve_error *err) {
+    (void)slot;
+    const division *d = context;
+    calve_read_request request = d->request;
+    uint64_t total = request.datafile->row_count, first = total * index / d->count;
+    calve_bitset rows = {0};
+    CALVE_TRY(calve_bitset_init(&rows, total, false, err));
+    calve_bitset_fill(&rows, first, total * (index + 1) / d->count - first, true);
+    request.rows = &rows;
+    item *part = &d->parts[index];
+    calve_status st = calve_read_each(part->change->view.env, &request, tally_alone, part, err);
+    calve_bitset_free(&rows);
+    return st;
+}
+
+/* Threads that share each batch wait for its slowest column, and hash what another core has just decoded. */
+static bool is_worth_dividing(const item *it) {
+    enum { FEWEST_PART_ROWS = 1 << 17 };
+    int64_t slots = calve_pool_slots(it->change->view.env->pool);
+    return !it->touch && it->entry->format == CALVE_PARQUET && slots > 1 &&
+           it->entry->record_count >= slots * FEWEST_PART_ROWS;
+}
+
+static calve_status read_in_parts(item *it, const calve_type *schema, calve_arena *arena, calve_error *err) {
+    const calve_view *view = &it->change->view;
+    division d = {{it->entry, .projection = schema}, .count = calve_pool_slots(view->env->pool)};
+    CALVE_TRY(calve_allocated(d.parts = CALVE_ARENA_NEW(arena, item, d.count), err));
+    for (size_t i = 0; i < d.count; i++) d.parts[i] = (item){it->change, it->entry};
+    CALVE_TRY(calve_view_open(&d.request.datafile, arena, view, it->entry, schema, err));
+    calve_status st = calve_pool_run(view->env->pool, d.count, read_part, &d, err);
+    for (size_t i = 0; i < d.count; i++) {
+        if (st == CALVE_OK) st = calve_tally_merge(&it->tally, &d.parts[i].tally, err);
+        if (st == CALVE_OK) st = calve_claims_merge(&it->claims, &d.parts[i].claims, err);
+        calve_claims_free(&d.parts[i].claims);
+    }
+    calve_datafile_close(d.request.datafile);
+    return st;
+}
+
 static calve_status read_item(void *context, size_t index, unsigned slot, calve_error *err) {
     (void)slot;
     inventory *all = context;
@@ -73,7 +124,9 @@ static calve_status read_item(void *context, size_t index, unsigned slot, calve_
     if (it->entry->content == CALVE_EQUALITY_DELETES)
         CALVE_CHECK(calve_keys_init(&keys, &arena, &change->view, it->entry->equality_ids,
                                     it->entry->equality_id_count, err));
-    CALVE_CHECK(calve_feed_file(&change->view, it->entry, keys.schema, it->kept, tally_batch, it, err));
+    CALVE_CHECK(is_worth_dividing(it)
+                    ? read_in_parts(it, keys.schema, &arena, err)
+                    : calve_feed_file(&change->view, it->entry, keys.schema, it->kept, tally_batch, it, err));
     st = calve_claims_finish(&it->claims, it->entry, keys.schema, err);
 done:
     calve_claims_free(&it->claims);

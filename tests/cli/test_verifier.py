@@ -98,6 +98,17 @@ def test_a_faulty_splice_is_caught_and_its_rows_shown(table, refused, fault):
     assert '{"id":' in refused(fault, "sql", "DELETE FROM db.t WHERE id = 2")
 
 
+def test_a_large_file_is_checked_in_parts_that_cover_it(calve, refused):
+    count = 270_001
+    rows = calve.write("rows.csv", "id,n\n" + "".join(f"{i},{i % 7 or ''}\n" for i in range(count)))
+    calve.sql("CREATE TABLE db.t (id INT, n INT)")
+    command = ("--threads", "2", "import", "db.t", rows)
+    for fault in ("write-drop-row", "write-alter-row", "write-wrong-bound", "write-wrong-null-count"):
+        refused(fault, *command)
+    calve.run(*command)
+    assert calve.column("SELECT count(n) FROM db.t") == [sum(i % 7 > 0 for i in range(count))]
+
+
 def test_a_wrong_null_count_is_refused(table, refused):
     assert "NULLs in id" in refused("write-wrong-null-count", "sql", f"INSERT INTO db.t VALUES {ROWS}")
 
