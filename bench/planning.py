@@ -45,24 +45,20 @@ def build(folder: Path) -> None:
 
 
 def plan_once(folder: str) -> None:
-    """Up to every task's bytes in Python. No file can be ruled out, so planning holds the most."""
+    """Up to each task's bytes in Python, taken in turn as Spark takes them.
+
+    No file can be ruled out, so planning holds the most.
+    """
     sys.path.insert(0, str(places.ROOT / "python"))
     import calve
 
     wall, cpu = time.perf_counter(), time.process_time()
     with calve.connect() as db, db.plan(f"DELETE FROM '{folder}' WHERE c2 = 1500") as job:
-        tasks = job.tasks()
+        sizes = [len(task.data) for task in job.tasks()]
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        files = sum(task.data.count(b".parquet\0") for task in job.tasks())
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    files = sum(task.data.count(b".parquet\0") for task in tasks)
-    print(
-        wall,
-        cpu,
-        files,
-        int(status["VmHWM"].split()[0]) * 1024,
-        len(tasks),
-        sum(len(task.data) for task in tasks),
-    )
+    print(wall, cpu, files, int(status["VmHWM"].split()[0]) * 1024, len(sizes), sum(sizes))
 
 
 def main() -> int:

@@ -48,11 +48,11 @@ typedef struct calve_message {
 
 typedef struct calve_task {
     calve_message message; /**< Valid until the next call with the same tasks. */
-    /** It is to receive every parcel sent here by the latest tasks that had a `piece`, from one attempt at
-     * each. */
+    /** It is to receive every parcel that the job's earlier tasks sent here, from one attempt at each. */
     uint64_t address;
     int64_t piece; /**< Which piece of a MERGE's source it reads and sends on, or -1. An undivided source is
                       piece 0. */
+    bool sends;    /**< It may send parcels. The tasks that are due all agree in this. */
 } calve_task;
 
 /** How many tasks are due. They are independent of one another. */
@@ -86,7 +86,7 @@ CALVE_API CALVE_MUST_USE calve_status calve_task_run(calve_connection *db, const
 
 /** Takes results, in any order, and uses the first for each task. Once all are in, it checks that they add
  * up, validates them against what was committed meanwhile, and publishes one snapshot. Success with a NULL
- * `*out` means that tasks are due: those without a result, a MERGE's next round, or those that a conflict
+ * `*out` means that tasks are due: those without a result, a next round, or those that a conflict
  * touched.
  *
  *  A result that is damaged or another job's fails the call, and may be left out of the next. Any other

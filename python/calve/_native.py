@@ -92,7 +92,12 @@ class Message(ctypes.Structure):
 
 
 class Task(ctypes.Structure):
-    _fields_ = [("message", Message), ("address", c_uint64), ("piece", ctypes.c_int64)]
+    _fields_ = [
+        ("message", Message),
+        ("address", c_uint64),
+        ("piece", ctypes.c_int64),
+        ("sends", ctypes.c_bool),
+    ]
 
 
 class TaskIo(ctypes.Structure):

@@ -2,9 +2,9 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from calve import _native
 from calve._errors import UsageError
@@ -22,13 +22,15 @@ DRIVER_ADDRESS = 2**64 - 1
 class Task:
     """It can be pickled, holds no credential, and may run any number of times.
 
-    A MERGE begins with tasks that have a `piece`: each reads that piece of the source, and sends parcels of
-    its rows. Each later task must be given the parcels that the latest such round sent to its `address`.
+    A MERGE begins with tasks that have a `piece`, and read that piece of the source. Those and some later ones
+    are marked `sends`. Each task must be given the parcels that were sent to its `address`, by one attempt at
+    each sender.
     """
 
     data: bytes = field(repr=False)
     address: int
     piece: int | None
+    sends: bool
 
 
 def _message(data: bytes) -> _native.Message:
@@ -49,6 +51,21 @@ class Script:
     __del__ = close
 
 
+class DueTasks(Sequence[Task]):
+    """Each task is made when it is asked for, so that a large plan is not in memory twice."""
+
+    def __init__(self, job: "Job", count: int) -> None:
+        self._job, self._round, self._places = job, job._round, range(count)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[place] for place in self._places[index]]
+        return self._job._task(self._round, self._places[index])
+
+
 class Job:
     """A planned change or audit. Closing it removes what its tasks wrote, unless that was committed."""
 
@@ -56,21 +73,25 @@ class Job:
         self._connection = connection
         self._script = script
         self._handle = ctypes.c_void_p()
+        self._round = 0
 
-    def tasks(self) -> list[Task]:
-        """Those that are due. They are independent of one another."""
+    def tasks(self) -> Sequence[Task]:
+        """Those that are due, until the next commit(). They are independent of one another."""
         with self._connection._turn():
-            return [self._task(index) for index in range(lib.calve_tasks_count(self._open_handle()))]
+            return DueTasks(self, lib.calve_tasks_count(self._open_handle()))
 
-    def _task(self, index: int) -> Task:
+    def _task(self, of_round: int, index: int) -> Task:
         task = _native.Task()
-        _native.check(lib.calve_tasks_get, ctypes.byref(task), self._handle, index)
-        data = ctypes.string_at(task.message.data, task.message.size)
-        return Task(data, task.address, None if task.piece < 0 else task.piece)
+        with self._connection._turn():
+            if of_round != self._round:
+                raise UsageError("these tasks were due before the last commit(): call tasks() again")
+            _native.check(lib.calve_tasks_get, ctypes.byref(task), self._open_handle(), index)
+            data = ctypes.string_at(task.message.data, task.message.size)
+        return Task(data, task.address, None if task.piece < 0 else task.piece, task.sends)
 
     def commit(self, results: Iterable[bytes]) -> Result | None:
         """Uses the first result of each task, and publishes once it has them all. None means that tasks are
-        due: those without a result, a MERGE's next round, or those that a conflict touched."""
+        due: those without a result, a next round, or those that a conflict touched."""
         kept = list(results)
         messages = (_native.Message * len(kept))(*map(_message, kept))
         engine = self._connection._engine
@@ -83,6 +104,7 @@ class Job:
             return Result(engine, result) if result else None
 
         with self._connection._turn():
+            self._round += 1
             return engine.wait_for(work)
 
     def _open_handle(self) -> ctypes.c_void_p:
@@ -132,7 +154,7 @@ class Attempt:
             elif self._send:
                 self._send(address, data)
             else:
-                raise UsageError("a task that has a piece needs send=, for its parcels")
+                raise UsageError("a task that sends parcels needs send=")
         except BaseException as failure:
             self._failure = failure
         return not self._failure

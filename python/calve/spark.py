@@ -5,11 +5,12 @@ and Calve's library does the reading, writing and verifying there.
 """
 
 import functools
+import itertools
 import os
 import pickle
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -78,6 +79,7 @@ class Report:
     result: bytes = field(default=b"", repr=False)
     error: Error | None = None
     warnings: list[str] = field(default_factory=list)
+    sent_to: range = range(0)  # encloses the addresses of its parcels
 
 
 def _to_bytes(schema: Any, batches: Iterable[Any]) -> bytes:
@@ -97,6 +99,22 @@ def _from_blobs(schema: Any, blobs: Iterable[bytes]) -> Any:
     # The batches name the session's time zone, and the schema may name another for the same instants.
     batches = (batch.cast(schema) for blob in blobs for batch in pa.ipc.open_stream(blob))
     return pa.RecordBatchReader.from_batches(schema, batches)
+
+
+class Spool:
+    """A queue in a temporary file: first it is written, then it is read."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self.file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+
+    def add(self, item: object) -> None:
+        pickle.dump(item, self.file)
+
+    def __iter__(self) -> Iterator[Any]:
+        end = self.file.tell()
+        self.file.seek(0)
+        while self.file.tell() < end:
+            yield pickle.load(self.file)
 
 
 @functools.cache
@@ -144,22 +162,30 @@ class Executor:
         report.warnings = [str(warning.message) for warning in caught if warning.category is CalveWarning]
         return report
 
-    def work(self, task: Task) -> Report:
-        return self._attempt(task)
+    def run(
+        self, task: Task, rows: Iterable[bytes] | None = None, parcels: Iterable[bytes] = ()
+    ) -> Iterator[tuple[int, bytes | Report]]:
+        """Gives its parcels and then its report. The engine pushes and Spark pulls, so they wait in a file."""
+        with ExitStack() as stack:
+            spool, addresses = Spool(stack), set()
 
-    def work_on_parcels(self, group: tuple[int, tuple[Iterable[Task], Iterable[bytes]]]) -> Report:
-        (task,), parcels = group[1]
-        return self._attempt(task, parcels=parcels)
+            def send(address: int, parcel: bytes) -> None:
+                addresses.add(address)
+                spool.add((address, parcel))
 
-    def route(self, task: Task, rows: Iterable[bytes]) -> Iterator[tuple[int, bytes | Report]]:
-        """The engine pushes parcels and Spark pulls them, so they wait in a file."""
-        with tempfile.TemporaryFile() as spool:
-            report = self._attempt(task, rows, send=lambda *parcel: pickle.dump(parcel, spool))
-            end = spool.tell()
-            spool.seek(0)
-            while not report.error and spool.tell() < end:
-                yield pickle.load(spool)
+            report = self._attempt(task, rows, parcels=parcels, send=send)
+            if addresses and not report.error:
+                report.sent_to = range(min(addresses), max(addresses) + 1)
+                yield from spool
         yield DRIVER_ADDRESS, report
+
+    def run_among(self, items: Iterator[tuple[int, Task | bytes]]) -> Iterator[tuple[int, bytes | Report]]:
+        """A partition has one task somewhere among its parcels, and is never in memory whole."""
+        with ExitStack() as stack:
+            early, rest = Spool(stack), (item for _, item in items)
+            while not isinstance(item := next(rest), Task):
+                early.add(item)
+            yield from self.run(item, parcels=itertools.chain(early, rest))
 
 
 class Call:
@@ -172,7 +198,7 @@ class Call:
         self.whole: dict[str, bytes] = {}
         self.divided: str | None = None
         self.pieces: Any = None
-        self.parcels: Any = None
+        self.mail: list[tuple[range, Any]] = []  # for each round that sent any, its addresses and parcels
         for name, data in sources.items():
             if isinstance(data, DataFrame):
                 self._add_frame(name, data)
@@ -213,26 +239,31 @@ class Call:
             "divided": divided,
         }
 
-    def _route(self, executor: Executor, tasks: list[Task]) -> Any:
+    def _route(self, executor: Executor, tasks: Sequence[Task]) -> Any:
         pieces = self.pieces if self.divided else self.context.parallelize([], 1)
         by_piece = self.context.broadcast({task.piece: task for task in tasks})
         self.stack.callback(by_piece.destroy)
-        routed = pieces.mapPartitionsWithIndex(
-            lambda index, rows: executor.route(by_piece.value[index], rows)
-        )
-        self.parcels = self._persisted(routed, StorageLevel.DISK_ONLY)
-        return self.parcels.filter(lambda pair: pair[0] == DRIVER_ADDRESS).values()
+        return pieces.mapPartitionsWithIndex(lambda index, rows: executor.run(by_piece.value[index], rows))
 
-    def _round(self, executor: Executor, tasks: list[Task]) -> Any:
-        if tasks[0].piece is not None:
-            return self._route(executor, tasks)
-        if self.parcels is None:
-            return self.context.parallelize(tasks, len(tasks)).map(executor.work)
-        # Small integers hash to themselves, so each task has a partition of its own.
-        places = {task.address: place for place, task in enumerate(tasks)}
-        parcels = self.parcels.flatMap(lambda pair: [(places[pair[0]], pair[1])] if pair[0] in places else [])
-        numbered = self.context.parallelize(list(enumerate(tasks)), 1)
-        return numbered.cogroup(parcels, len(tasks)).map(executor.work_on_parcels)
+    def _deliver(self, executor: Executor, tasks: Sequence[Task]) -> Any:
+        places = {task.address: place for place, task in enumerate(tasks)} if self.mail else {}
+        sent = [
+            parcels for addresses, parcels in self.mail if any(address in addresses for address in places)
+        ]
+        if not sent:
+            return self.context.parallelize(tasks, len(tasks)).flatMap(executor.run)
+        numbered = self.context.parallelize(tasks, 1).map(lambda task: (task.address, task))
+        mixed = self.context.union([numbered, *sent]).filter(lambda pair: pair[0] in places)
+        return mixed.partitionBy(len(tasks), places.__getitem__).mapPartitions(executor.run_among)
+
+    def _round(self, executor: Executor, tasks: Sequence[Task]) -> list[Report]:
+        output = (self._deliver if tasks[0].piece is None else self._route)(executor, tasks)
+        if tasks[0].sends:
+            output = self._persisted(output, StorageLevel.DISK_ONLY)
+        reports: list[Report] = output.filter(lambda pair: pair[0] == DRIVER_ADDRESS).values().collect()
+        if spans := [report.sent_to for report in reports if report.sent_to]:
+            self.mail.append((range(min(s.start for s in spans), max(s.stop for s in spans)), output))
+        return reports
 
     def finish(self, job: Job) -> Result:
         """Runs rounds of tasks until the job commits."""
@@ -240,14 +271,14 @@ class Call:
         if shared:
             self.stack.callback(shared.destroy)
         executor = Executor(self.cluster.address, self.cluster.attempts, shared, self.divided)
-        self.parcels = None
+        self.mail = []
         description = self.context.getLocalProperty("spark.job.description")
         self.stack.callback(self.context.setLocalProperty, "spark.job.description", description)
         while True:
             tasks = job.tasks()
             # Never the statement, whose literals may be private.
             self.context.setJobDescription(description or f"Calve: {len(tasks)} tasks")
-            reports: list[Report] = self._round(executor, tasks).collect() if tasks else []
+            reports = self._round(executor, tasks) if tasks else []
             for message in dict.fromkeys(message for report in reports for message in report.warnings):
                 warnings.warn(message, CalveWarning, stacklevel=4)
             for report in reports:

@@ -1,6 +1,8 @@
 /* request.c: see request.h. It opens with the command's name, or with NULL for a statement. */
 #include "api/request.h"
 
+#include "ops/division.h"
+
 void calve_request_of_statement(calve_packer *p, const calve_statements *s, const char *divided) {
     calve_statement_outline outline = calve_script_outline(s->script, s->next, NULL);
     calve_pack_text(p, NULL);
@@ -74,7 +76,7 @@ static calve_status run_statement(calve_report *out, calve_session *session, cal
     calve_named_rows *source = divided ? calve_statements_source(s, divided) : NULL;
     if (divided && !source)
         return calve_error_set(err, CALVE_USAGE, "the divided source %s was not given", divided);
-    if (source) *source = (calve_named_rows){source->name, source->replay, .is_divided = true};
+    if (source) *source = (calve_named_rows){source->name, source->replay, &session->division->backoff};
     return calve_script_run(out, session, s->script, s->next, &s->inputs, err);
 }
 

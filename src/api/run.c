@@ -33,9 +33,10 @@ static calve_status open_source(calve_rows **out, void *self, const char *name, 
     calve_named_rows *source = calve_statements_source(self, name);
     *out = NULL;
     if (!source) return CALVE_OK;
-    if (source->is_divided && source->uses++)
+    if (source->divided && source->used_in > source->divided->attempts)
         return calve_error_set(err, CALVE_UNSUPPORTED,
                                "%s is divided among tasks, so it can be read only as a MERGE's source", name);
+    if (source->divided) source->used_in = source->divided->attempts + 1;
     return calve_replay_open(out, source->replay, err);
 }
 

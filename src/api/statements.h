@@ -9,8 +9,9 @@
 typedef struct calve_named_rows {
     const char *name;
     calve_replay *replay;
-    bool is_divided; /* it has only a piece of the rows, so a second use would be wrong */
-    size_t uses;
+    /* If it has only a piece of the rows, a second use in one attempt at the statement would be wrong. */
+    const calve_backoff *divided; /* which counts the attempts */
+    int64_t used_in;              /* one more than the last attempt that used it */
 } calve_named_rows;
 
 struct calve_statements {

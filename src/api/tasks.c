@@ -128,7 +128,8 @@ calve_status calve_tasks_get(calve_task *out, calve_tasks *tasks, size_t index, 
     CALVE_TRY(calve_roster_pack(&tasks->task, roster, task, err));
     *out = (calve_task){{tasks->task.buf.data, tasks->task.buf.size},
                         task->address,
-                        task->kind == CALVE_ROUTE_TASK ? (int64_t)task->piece : -1};
+                        task->kind == CALVE_ROUTE_TASK ? (int64_t)task->piece : -1,
+                        calve_task_sends(task)};
     return CALVE_OK;
 }
 

@@ -55,7 +55,7 @@ typedef struct calve_division_ops {
     calve_status (*delegate)(calve_division *self, calve_job *job, calve_change *change, calve_workload *work,
                              calve_error *err);
     calve_status (*hand_over)(calve_division *self, calve_job *job, calve_change *change, calve_error *err);
-    /* A task's. Replaces a MERGE's source by the rows to join here, or by NULL, and says whether to insert.
+    /* A task's. Replaces a MERGE's source by the rows to join here, and says whether to insert.
      */
     calve_status (*take_source)(calve_division *self, calve_divided_merge *merge, calve_error *err);
     /* Which of the next so many of those rows found a match. */

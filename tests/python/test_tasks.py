@@ -56,14 +56,15 @@ class Scheduler:
                 pickle.loads(pickle.dumps(task)),
                 sources={} if rows is None else {"s": rows},
                 parcels=reversed(self.parcels.get(task.address, [])),
-                send=lambda address, parcel: self.parcels.setdefault(address, []).append(parcel),
+                send=self.send if task.sends else None,
             )
+
+    def send(self, address, parcel):
+        self.parcels.setdefault(address, []).append(parcel)
 
     def results(self):
         tasks = self.job.tasks()
         self.rounds += 1
-        if tasks and tasks[0].piece is not None:
-            self.parcels = {}
         return [self.run(task) for task in reversed(tasks)]
 
     def finish(self):
@@ -188,6 +189,94 @@ def test_a_task_refuses_other_parcels_than_were_sent(db, tamper):
     assert files() == before
 
 
+@pytest.fixture
+def scattered():
+    """Twelve files that each span all the keys, and a source in which a third of the rows are new."""
+    db = connect()
+    for table in ("db.t", "db.local"):
+        db.sql(f"CREATE TABLE {table} (id BIGINT, part INT, x DOUBLE, note STRING)")
+        for first in range(12):
+            values = "nullif(id, 5), id % 2, id - 7, concat('n', id)"
+            db.sql(f"INSERT INTO {table} SELECT {values} FROM range({first}, 1200, 12)")
+        db.sql(f"DELETE FROM {table} WHERE id % 50 = 3", mode="merge-on-read")
+    ids = [*range(1, 1800, 3), None]
+    source = {
+        "id": ids,
+        "part": pa.array([n and n % 2 for n in ids], pa.int32()),
+        "x": [n and -(7.0 - n) for n in ids],  # with a negative zero
+        "note": [f"{n}" * 60 for n in ids],
+    }
+    return db, pa.table(source)
+
+
+def plan_in_pieces(db, statement, source):
+    job = db.plan(statement.format(t="db.t"), sources={"s": source[:0]}, divided=("s", 2), task_bytes=1)
+    return Scheduler(job, pieces=[source[:250], source[250:]])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        MERGE,
+        MERGE.replace("t.id = s.id", "t.id <=> s.id AND t.part = 1"),
+        MERGE.replace("t.id = s.id", "t.x = s.x AND t.part = s.part AND t.id + s.id < 2000"),
+        MERGE.replace("t.id = s.id", "t.id - t.id % 3 + 1 = s.id"),
+        MERGE + " WHEN NOT MATCHED BY SOURCE AND t.id % 5 = 0 THEN DELETE",
+    ],
+)
+def test_a_table_that_is_not_clustered_is_not_sent_the_source_once_for_each_task(scattered, statement):
+    db, source = scattered
+    expected = db.sql(statement.format(t="db.local"), sources={"s": source})
+    scheduler = plan_in_pieces(db, statement, source)
+    assert counts(scheduler.finish()) == counts(expected) and counts(expected)["rows_updated"] > 100
+    assert scheduler.rounds == 5
+    assert sum(len(parcel) for sent in scheduler.parcels.values() for parcel in sent) < 5 * source.nbytes
+    assert_twins_agree(db)
+
+
+def test_a_small_source_is_copied_rather_than_the_keys_shuffled(scattered):
+    db, source = scattered
+    expected = db.sql(MERGE.format(t="db.local"), sources={"s": source[100:102]})
+    with db.plan(MERGE.format(t="db.t"), sources={"s": source[100:102]}, task_bytes=1) as job:
+        scheduler = Scheduler(job, source[100:102])
+        assert counts(scheduler.finish()) == counts(expected)
+    assert scheduler.rounds <= 3
+    assert_twins_agree(db)
+
+
+@pytest.mark.parametrize("rounds", range(5))
+def test_a_shuffled_merge_that_loses_a_race_decides_again(scattered, rounds):
+    db, source = scattered
+    rival = "DELETE FROM {t} WHERE id IN (10, 11, 12); INSERT INTO {t} VALUES (1501, 1, 1, 'new')"
+    scheduler = plan_in_pieces(db, MERGE, source)
+    for _ in range(rounds):
+        assert scheduler.job.commit(scheduler.results()) is None
+    db.sql(rival.format(t="db.t"))
+    scheduler.finish()
+    db.sql(f"{rival}; {MERGE}".format(t="db.local"), sources={"s": source})
+    assert_twins_agree(db)
+
+
+@pytest.mark.parametrize("lost", [0, -1], ids=["rows", "keys"])
+def test_a_bucket_refuses_to_match_without_all_its_parcels(scattered, lost):
+    scheduler = plan_in_pieces(scattered[0], MERGE, scattered[1])
+    with scheduler.job as job:
+        for _ in range(2):
+            assert job.commit(scheduler.results()) is None
+        del scheduler.parcels[job.tasks()[0].address][lost]
+        with pytest.raises(package.VerifyFailedError, match="lost or doubled"):
+            scheduler.results()
+
+
+def test_the_tasks_of_an_earlier_round_are_refused_and_not_mistaken(db):
+    with db.plan(MERGE.format(t="db.t"), sources={"s": source_rows()}) as job:
+        first = job.tasks()
+        assert first[:] == [first[-1]] == list(first)
+        job.commit(Scheduler(job, source_rows()).results())
+        with pytest.raises(package.UsageError, match="call tasks"):
+            list(first)
+
+
 def test_duplicates_and_lost_attempts_leave_no_file(db):
     statement = "UPDATE {t} SET price = price + 1 WHERE id % 5 = 0"
     db.sql(statement.format(t="db.local"))
@@ -243,7 +332,7 @@ def test_damaged_and_foreign_messages_are_refused_and_the_job_goes_on(db):
         with pytest.raises(package.UsageError, match="is of the job"):
             job.commit([foreign])
         with pytest.raises(package.UsageError, match="a result was given in place of a task"):
-            db.run_task(package.Task(result, task.address, None))
+            db.run_task(package.Task(result, task.address, None, False))
         assert job.commit([result]).committed and other.commit([foreign]).committed
     assert_twins_agree(db)
 

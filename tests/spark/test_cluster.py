@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import pyarrow as pa
 import pyspark
 import pytest
 from pyspark.sql import functions
@@ -15,9 +16,6 @@ import calve as package
 from peers import cluster as spark_cluster
 from peers import servers
 from peers.changes import MERGE, STATEMENTS, fill, rows_of, source_rows
-
-# Restarting an executor takes seconds, and does not depend on the release.
-newest_only = pytest.mark.skipif(pyspark.__version__ < "4", reason="run on the newest Spark")
 
 
 @pytest.fixture
@@ -93,7 +91,8 @@ def test_each_operation_gives_what_a_local_run_gives(db, local, twins, agree, ot
 
 
 def test_the_driver_opens_no_data_file(db, gate, twins, session, divided, monkeypatch):
-    table, _ = twins()
+    table, twin = twins()
+    before = db.sql(f"SELECT snapshot_id FROM {table}.refs").record()["snapshot_id"]
     source, own, serve = frame_of(session), [], gate.server.handler
 
     def watch(request):
@@ -103,8 +102,11 @@ def test_the_driver_opens_no_data_file(db, gate, twins, session, divided, monkey
 
     monkeypatch.setattr(gate.server, "handler", watch)
     db.sql(MERGE.format(t=table), sources={"s": source})
-    db.table(table).compact()
-    db.table(table).audit()
+    db.sql(f"DELETE FROM {table} WHERE id IN (SELECT id + 1 FROM {twin} WHERE id % 9 = 0)")
+    db.table(table).rollback(before)
+    assert db.table(table).convert_deletes(dry_run=True).record()["delete_files_removed"]
+    db.table(table).compact(delete_file_threshold=99)
+    assert db.table(table).audit().record()["findings"][0]["rows"]
     assert own and not any(own)
     assert db.sql(f"SELECT sum(id) FROM {table}").records() and any(own)
 
@@ -154,9 +156,7 @@ OPERATIONS = {
 }
 
 
-@pytest.mark.parametrize(
-    "name", [name if name == "merge" else pytest.param(name, marks=newest_only) for name in OPERATIONS]
-)
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_a_killed_executor_costs_no_row_and_leaves_no_file(
     db, local, twins, agree, gate, cluster, session, divided, name
 ):
@@ -168,7 +168,27 @@ def test_a_killed_executor_costs_no_row_and_leaves_no_file(
     agree()
 
 
-@newest_only
+def test_a_merge_into_an_unclustered_table_is_shuffled_by_key_and_survives_a_killed_executor(
+    db, local, space, agree, gate, cluster, session, divided, monkeypatch, request
+):
+    for table in (f"{space}.t", f"{space}.twin"):
+        local.sql(f"CREATE TABLE {table} (id BIGINT, note STRING)")
+        for first in range(6):
+            local.sql(f"INSERT INTO {table} SELECT id, 'old' FROM range({first}, 600, 6)")
+    rows = [(n, f"{n}" * 100) for n in range(0, 900, 5)]
+    whole = pa.table(list(zip(*rows, strict=True)), names=["id", "note"])
+    expected = local.sql(MERGE.format(t=f"{space}.twin"), sources={"s": whole})
+    session.conf.set("spark.calve.taskBytes", "400000")
+    request.addfinalizer(lambda: session.conf.unset("spark.calve.taskBytes"))
+    rounds, commit = [], package.Job.commit
+    monkeypatch.setattr(package.Job, "commit", lambda *arguments: rounds.append(1) or commit(*arguments))
+    gate.after_first("PUT", lambda request: cluster.kill_executor_on(request.connection))
+    source = session.createDataFrame(rows, "id long, note string")
+    assert counts(db.sql(MERGE.format(t=f"{space}.t"), sources={"s": source})) == counts(expected)
+    assert len(rounds) == 5 and gate.sprung.is_set()
+    agree()
+
+
 def test_an_audit_survives_a_killed_executor_and_finds_what_a_local_one_finds(
     db, local, twins, gate, cluster
 ):
@@ -191,7 +211,6 @@ calve.connect(catalog_settings=json.loads(sys.argv[1]), spark=session(sys.argv[2
 """
 
 
-@newest_only
 def test_a_lost_driver_leaves_the_table_as_it_was(local, twins, agree, gate, cluster, catalog, session):
     table, _ = twins()
     history = local.table(table).history().records()
@@ -225,7 +244,7 @@ def test_spark_is_given_no_secret_and_no_literal(catalog, session, twins, cluste
     db = package.connect(catalog_settings=catalog | secrets, spark=session)
     statement = f"UPDATE {table} SET note = 'private-literal'"
     with db.plan(statement) as job:
-        sent.append(pickle.dumps(job.tasks()))
+        sent.append(pickle.dumps(list(job.tasks())))
     db.sql(statement)
     logs = [
         path.read_bytes()

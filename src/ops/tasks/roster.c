@@ -3,12 +3,13 @@
 
 #include "commit/validate.h"
 
+enum { NO_ADDRESS = 0 }; /* that of every task which receives nothing */
+
 static calve_status add_task(calve_planned_task **out, calve_roster *r, calve_task_kind kind, uint64_t piece,
                              calve_error *err) {
     calve_planned_task *task = *out = CALVE_ARENA_NEW(&r->arena, calve_planned_task, 1);
     CALVE_TRY(calve_allocated(task, err));
     *task = (calve_planned_task){(int64_t)r->tasks.count, kind, r->metadata, r->read, .piece = piece};
-    task->address = kind == CALVE_INSERT_TASK ? piece : r->piece_count + r->tasks.count;
     return CALVE_VEC_PUSH(&r->tasks, task, err);
 }
 
@@ -58,7 +59,7 @@ static calve_status keep_valid(calve_map *covered, calve_roster *r, const calve_
     for (size_t i = 0; i < r->tasks.count; i++) {
         calve_planned_task *task = r->tasks.items[i];
         if (calve_task_is_errand(task)) continue;
-        task->is_dropped |= !task->receipt || task->kind == CALVE_ROUTE_TASK;
+        task->is_dropped |= !task->receipt || calve_task_sends(task);
         if (task->is_dropped) continue;
         if (task->metadata != compared) {
             compared = task->metadata;
@@ -77,6 +78,29 @@ done:
     return st;
 }
 
+/* The shares' tasks are the last so many. Their addresses come first, then the pieces' and the buckets'. */
+static calve_status plan_routes(calve_roster *r, const calve_divided_merge *merge, size_t share_count,
+                                calve_error *err) {
+    calve_routes *routes = &r->routes;
+    calve_buf_free(&routes->shares.buf);
+    *routes = (calve_routes){CALVE_MAX(r->sums.count, NO_ADDRESS + 1), .piece_count = r->piece_count,
+                             .free_bytes = r->limits.bytes / 32};
+    for (size_t i = 0; i < share_count; i++) {
+        calve_planned_task *task = r->tasks.items[r->tasks.count - share_count + i];
+        task->address = routes->first_share + i;
+        CALVE_TRY(calve_routes_add_share(routes, merge, r->metadata, &task->share, err));
+    }
+    routes->first_piece = routes->first_share + share_count;
+    uint64_t wanted = CALVE_MAX(routes->target_rows * sizeof(uint64_t) / r->limits.bytes, r->limits.slots);
+    routes->buckets = (calve_bucket_range){routes->first_piece + r->piece_count,
+                                           CALVE_MAX(CALVE_MIN(wanted, share_count), r->piece_count)};
+    while (r->sums.count < routes->buckets.first + routes->buckets.count)
+        CALVE_TRY(CALVE_VEC_PUSH(&r->sums, 0, err));
+    calve_planned_task *task;
+    for (size_t i = 0; i < r->piece_count; i++) CALVE_TRY(add_task(&task, r, CALVE_ROUTE_TASK, i, err));
+    return CALVE_OK;
+}
+
 calve_status calve_roster_plan(calve_roster *r, const calve_change *change, const calve_workload *work,
                                calve_error *err) {
     const calve_divided_merge *merge = work->merge;
@@ -86,21 +110,16 @@ calve_status calve_roster_plan(calve_roster *r, const calve_change *change, cons
     calve_status st;
     r->metadata = change->view.metadata;
     r->read = change->read;
-    r->round = merge ? CALVE_ROUTING : CALVE_FINISHING;
+    r->round = merge ? CALVE_ROUTE_TASK : CALVE_INSERT_TASK;
     r->inserts = merge && merge->inserts;
     r->has_by_source = merge && merge->has_by_source;
-    calve_buf_clear(&r->routes.buf);
     CALVE_CHECK(keep_valid(&covered, r, change, err));
     CALVE_CHECK(calve_shares_plan(&shares, &r->arena, change, work, &covered, r->limits, err));
     for (size_t i = 0; i < shares.count; i++) {
         CALVE_CHECK(add_task(&task, r, CALVE_WORK_TASK, 0, err));
         task->share = shares.items[i];
-        if (merge)
-            CALVE_CHECK(
-                calve_route_add_share(&r->routes, merge, r->metadata, &task->share, task->address, err));
     }
-    for (size_t i = 0; merge && i < r->piece_count; i++)
-        CALVE_CHECK(add_task(&task, r, CALVE_ROUTE_TASK, i, err));
+    if (merge) CALVE_CHECK(plan_routes(r, merge, shares.count, err));
     r->is_planned = true;
 done:
     calve_map_free(&covered);
@@ -165,29 +184,60 @@ static bool is_waiting(const calve_planned_task *task) {
     return !task->receipt && !task->is_dropped;
 }
 
-/* Tells each share what it was sent, and drops those that have nothing to do. */
+/* Adds up what the round's tasks sent. `pieces` gets the rest of the route tasks' results. */
+static calve_status add_sums(calve_roster *r, calve_routed *pieces, calve_error *err) {
+    for (size_t i = 0; i < r->tasks.count; i++) {
+        const calve_planned_task *task = r->tasks.items[i];
+        if (task->kind != r->round || task->is_dropped) continue;
+        calve_unpacker u = {calve_cursor_of(task->receipt->extra)};
+        calve_sums_add(&r->sums, &u);
+        if (pieces) pieces[task->piece] = calve_routed_unpack(&u);
+        CALVE_TRY(calve_unpacked(&u, err));
+    }
+    return CALVE_OK;
+}
+
+static bool is_wanted(const calve_roster *r, uint64_t share) {
+    for (const calve_routed *piece = r->pieces; piece < r->pieces + r->piece_count; piece++)
+        if (share / 8 < piece->wanted.size && piece->wanted.data[share / 8] >> share % 8 & 1) return true;
+    return false;
+}
+
+/* Plans the buckets that were sent rows, and the shares that are to send them their keys. */
 static calve_status end_routing(calve_roster *r, calve_error *err) {
     calve_routed *pieces = CALVE_ARENA_NEW(&r->arena, calve_routed, r->piece_count);
     CALVE_TRY(calve_allocated(pieces, err));
-    for (size_t i = 0; i < r->tasks.count; i++) {
-        const calve_planned_task *task = r->tasks.items[i];
-        if (task->kind != CALVE_ROUTE_TASK || task->is_dropped) continue;
-        calve_routed *piece = &pieces[task->piece];
-        CALVE_TRY(calve_routed_read(piece, &r->arena, task->receipt->extra, err));
-        if (r->pieces && r->pieces[task->piece].fingerprint != piece->fingerprint) {
-            calve_roster_drop_all(r); /* the tasks kept from before a conflict joined other rows */
-            return CALVE_OK;
-        }
-        for (size_t k = 0; k < piece->delivery_count; k++) {
-            uint64_t number = piece->deliveries[k].address - r->piece_count;
-            if (number < r->tasks.count) r->tasks.items[number]->checksums += piece->deliveries[k].checksums;
-        }
+    CALVE_TRY(add_sums(r, pieces, err));
+    for (size_t p = 0; r->pieces && p < r->piece_count; p++) {
+        if (r->pieces[p].fingerprint == pieces[p].fingerprint) continue;
+        calve_roster_drop_all(r); /* the tasks kept from before a conflict joined other rows */
+        return CALVE_OK;
     }
-    for (size_t i = 0; i < r->tasks.count; i++)
-        r->tasks.items[i]->is_dropped |=
-            is_waiting(r->tasks.items[i]) && !r->tasks.items[i]->checksums && !r->has_by_source;
     r->pieces = pieces;
-    r->round = CALVE_WORKING;
+    calve_planned_task *task;
+    for (size_t i = 0, count = r->tasks.count; i < count; i++) {
+        const calve_planned_task *owner = r->tasks.items[i];
+        if (owner->kind != CALVE_WORK_TASK || !is_waiting(owner) ||
+            !is_wanted(r, owner->address - r->routes.first_share))
+            continue;
+        CALVE_TRY(add_task(&task, r, CALVE_KEYS_TASK, owner->address, err));
+        task->share = owner->share;
+    }
+    for (uint64_t address = r->routes.buckets.first; address < r->sums.count; address++) {
+        if (!r->sums.items[address]) continue;
+        CALVE_TRY(add_task(&task, r, CALVE_MATCH_TASK, 0, err));
+        task->address = address;
+    }
+    return CALVE_OK;
+}
+
+/* Drops the shares that have nothing to do. */
+static calve_status end_matching(calve_roster *r, calve_error *err) {
+    CALVE_TRY(add_sums(r, NULL, err));
+    for (size_t i = 0; !r->has_by_source && i < r->tasks.count; i++) {
+        calve_planned_task *task = r->tasks.items[i];
+        task->is_dropped |= is_waiting(task) && !r->sums.items[task->address];
+    }
     return CALVE_OK;
 }
 
@@ -210,15 +260,12 @@ static calve_status plan_inserts(calve_roster *r, calve_bitset *matched, calve_e
         CALVE_TRY(add_task(&task, r, CALVE_INSERT_TASK, p, err));
         task->skipped = matched[p];
         matched[p] = (calve_bitset){0};
-        for (size_t k = 0; k < r->pieces[p].delivery_count; k++)
-            if (r->pieces[p].deliveries[k].address == p)
-                task->checksums = r->pieces[p].deliveries[k].checksums;
+        task->address = r->routes.first_piece + p;
     }
     return CALVE_OK;
 }
 
 static calve_status end_working(calve_roster *r, calve_error *err) {
-    r->round = CALVE_FINISHING;
     if (!r->inserts) return CALVE_OK;
     calve_bitset *matched = CALVE_NEW(calve_bitset, r->piece_count);
     CALVE_TRY(calve_allocated(matched, err));
@@ -236,11 +283,14 @@ calve_status calve_roster_advance(calve_roster *r, calve_error *err) {
     while (r->is_planned && !r->due.count) {
         for (size_t i = 0; i < r->tasks.count; i++) {
             calve_planned_task *task = r->tasks.items[i];
-            if (is_waiting(task) && (r->round != CALVE_ROUTING || task->kind == CALVE_ROUTE_TASK))
-                CALVE_TRY(CALVE_VEC_PUSH(&r->due, task, err));
+            if (is_waiting(task) && task->kind <= r->round) CALVE_TRY(CALVE_VEC_PUSH(&r->due, task, err));
         }
-        if (r->due.count || r->round == CALVE_FINISHING) break;
-        CALVE_TRY(r->round == CALVE_ROUTING ? end_routing(r, err) : end_working(r, err));
+        if (r->due.count || r->round == CALVE_INSERT_TASK) break;
+        CALVE_TRY(r->round == CALVE_ROUTE_TASK   ? end_routing(r, err)
+                  : r->round == CALVE_KEYS_TASK  ? add_sums(r, NULL, err)
+                  : r->round == CALVE_MATCH_TASK ? end_matching(r, err)
+                                                 : end_working(r, err));
+        r->round++;
     }
     return CALVE_OK;
 }
@@ -248,13 +298,19 @@ calve_status calve_roster_advance(calve_roster *r, calve_error *err) {
 calve_status calve_roster_pack(calve_packer *p, const calve_roster *r, const calve_planned_task *task,
                                calve_error *err) {
     const int64_t numbers[] = {task->number, task->kind, task->read ? task->read->id : CALVE_NO_SNAPSHOT,
-                               (int64_t)task->piece, (int64_t)task->checksums};
+                               (int64_t)task->piece,
+                               task->address == NO_ADDRESS ? 0 : (int64_t)r->sums.items[task->address]};
     calve_message_begin(p, "task");
     calve_terms_pack(p, &r->terms);
     for (size_t i = 0; i < CALVE_COUNT(numbers); i++) calve_pack_int(p, numbers[i]);
     calve_pack_text(p, task->metadata ? task->metadata->path : NULL);
     calve_pack_text(p, task->table);
-    calve_pack_bytes(p, task->kind == CALVE_ROUTE_TASK ? calve_buf_view(&r->routes.buf) : task->brief);
+    calve_packer routes = {0};
+    if (calve_task_sends(task))
+        calve_routes_pack(&routes, &r->routes, task->kind == CALVE_ROUTE_TASK, task->piece);
+    calve_pack_bytes(p, calve_task_sends(task) ? calve_buf_view(&routes.buf) : task->brief);
+    p->failed |= routes.failed;
+    calve_buf_free(&routes.buf);
     calve_pack_bytes(
         p, (calve_bytes){(const uint8_t *)task->skipped.words, (size_t)(task->skipped.size + 7) / 8});
     calve_share_pack(p, &task->share);
@@ -269,7 +325,8 @@ void calve_roster_free(calve_roster *r) {
     CALVE_VEC_FREE(&r->due);
     CALVE_VEC_FREE(&r->receipts);
     calve_map_free(&r->errands);
-    calve_buf_free(&r->routes.buf);
+    calve_buf_free(&r->routes.shares.buf);
+    CALVE_VEC_FREE(&r->sums);
     calve_terms_free(&r->terms);
     calve_arena_free(&r->arena);
 }

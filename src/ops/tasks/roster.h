@@ -14,9 +14,9 @@ typedef struct calve_planned_task {
     const calve_metadata *metadata; /* the version that it reads */
     const calve_snapshot *read;
     calve_share share;
-    uint64_t piece, address, checksums;
-    calve_bitset skipped; /* an insert task's rows that matched */
-    const char *table;    /* an errand's, with what it is asked */
+    uint64_t piece, address; /* the first of a keys task is its share's address */
+    calve_bitset skipped;    /* an insert task's rows that matched */
+    const char *table;       /* an errand's, with what it is asked */
     calve_bytes brief;
     calve_receipt *receipt; /* the first that came */
     bool is_dropped;
@@ -32,9 +32,10 @@ typedef struct calve_roster {
 
     /* A MERGE's. */
     size_t piece_count;
-    enum { CALVE_ROUTING, CALVE_WORKING, CALVE_FINISHING } round;
+    calve_task_kind round; /* the last kind that may run */
     bool inserts, has_by_source;
-    calve_packer routes;
+    calve_routes routes;
+    calve_sums sums;      /* of what was sent to each address. A new plan has new addresses */
     calve_routed *pieces; /* NULL until they are first routed */
     const calve_metadata *metadata;
     const calve_snapshot *read;
@@ -64,13 +65,17 @@ CALVE_MUST_USE calve_status calve_roster_pack(calve_packer *out, const calve_ros
                                               const calve_planned_task *task, calve_error *err);
 void calve_roster_free(calve_roster *roster);
 
+static inline bool calve_task_sends(const calve_planned_task *task) {
+    return task->kind < CALVE_WORK_TASK;
+}
+
 static inline bool calve_task_is_errand(const calve_planned_task *task) {
     return task->kind >= CALVE_SUBQUERY_TASK;
 }
 
 /* Whether its result is part of the change. */
 static inline bool calve_task_counts(const calve_planned_task *task) {
-    return task->receipt && !task->is_dropped && !calve_task_is_errand(task);
+    return task->receipt && !task->is_dropped && !calve_task_sends(task) && !calve_task_is_errand(task);
 }
 
 #endif

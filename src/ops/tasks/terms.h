@@ -6,8 +6,11 @@
 #include "ops/tasks/wire.h"
 
 typedef enum calve_task_kind {
-    CALVE_WORK_TASK,
+    /* In the order of a MERGE's rounds. The first three only send parcels. */
     CALVE_ROUTE_TASK,
+    CALVE_KEYS_TASK,
+    CALVE_MATCH_TASK,
+    CALVE_WORK_TASK,
     CALVE_INSERT_TASK,
     /* The rest are errands, which change nothing. */
     CALVE_SUBQUERY_TASK,

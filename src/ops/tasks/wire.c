@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "column/serial.h"
 
+enum { LONGEST_INT = 10 };
+
 static bool make_room(calve_packer *p, size_t size) {
     calve_error unused;
     if (!p->failed) p->failed = calve_buf_reserve(&p->buf, size, &unused) != CALVE_OK;
@@ -12,7 +14,7 @@ static bool make_room(calve_packer *p, size_t size) {
 }
 
 void calve_pack_int(calve_packer *p, int64_t value) {
-    if (make_room(p, 10))
+    if (make_room(p, LONGEST_INT))
         p->buf.size =
             (size_t)(calve_store_varint(p->buf.data + p->buf.size, calve_zigzag(value)) - p->buf.data);
 }
@@ -58,6 +60,24 @@ static void pack_partition(calve_packer *p, const calve_spec *spec, const calve_
         calve_pack_value(p, tuple->fields[i].type, &entry->partition[i]);
 }
 
+static uint8_t *store_int(uint8_t *at, int64_t value) {
+    return calve_store_varint(at, calve_zigzag(value));
+}
+
+static uint8_t *store_bytes(uint8_t *at, calve_bytes bytes) {
+    at = store_int(at, bytes.data ? (int64_t)bytes.size : -1);
+    return bytes.data ? mempcpy(at, bytes.data, bytes.size) : at;
+}
+
+/* These are most of an entry, so each takes its room at once. Values are usually as many as the rows. */
+static void pack_metrics(calve_packer *p, const calve_metrics *m, int64_t rows) {
+    if (!make_room(p, 7 * LONGEST_INT + m->lower.size + m->upper.size)) return;
+    const int64_t counts[] = {m->field_id, m->size, m->values ^ rows, m->nulls, m->nans};
+    uint8_t *at = p->buf.data + p->buf.size;
+    for (size_t k = 0; k < CALVE_COUNT(counts); k++) at = store_int(at, counts[k]);
+    p->buf.size = (size_t)(store_bytes(store_bytes(at, m->lower), m->upper) - p->buf.data);
+}
+
 void calve_pack_entry(calve_packer *p, const calve_metadata *metadata, const calve_entry *e) {
     const int64_t numbers[] = {e->status,        e->content,      e->format,    e->spec_id,
                                e->sort_order_id, e->snapshot_id,  e->sequence,  e->file_sequence,
@@ -73,13 +93,7 @@ void calve_pack_entry(calve_packer *p, const calve_metadata *metadata, const cal
     calve_pack_int(p, e->equality_id_count);
     for (size_t i = 0; i < e->equality_id_count; i++) calve_pack_int(p, e->equality_ids[i]);
     calve_pack_int(p, e->metrics_count);
-    for (size_t i = 0; i < e->metrics_count; i++) {
-        const calve_metrics *m = &e->metrics[i];
-        const int64_t counts[] = {m->field_id, m->size, m->values, m->nulls, m->nans};
-        for (size_t k = 0; k < CALVE_COUNT(counts); k++) calve_pack_int(p, counts[k]);
-        calve_pack_bytes(p, m->lower);
-        calve_pack_bytes(p, m->upper);
-    }
+    for (size_t i = 0; i < e->metrics_count; i++) pack_metrics(p, &e->metrics[i], e->record_count);
 }
 
 void calve_pack_entries(calve_packer *p, const calve_metadata *metadata, const calve_entries *entries) {
@@ -215,6 +229,7 @@ static void unpack_lists(calve_entry *e, calve_unpacker *u) {
         m->field_id = (int32_t)calve_unpack_int(u);
         int64_t *const counts[] = {&m->size, &m->values, &m->nulls, &m->nans};
         for (size_t k = 0; k < CALVE_COUNT(counts); k++) *counts[k] = calve_unpack_int(u);
+        m->values ^= e->record_count;
         m->lower = calve_unpack_bytes(u);
         m->upper = calve_unpack_bytes(u);
     }
@@ -269,16 +284,15 @@ void calve_message_begin(calve_packer *p, const char *kind) {
     calve_pack_text(p, CALVE_VERSION);
 }
 
-uint64_t calve_message_end(calve_packer *p) {
+void calve_message_end(calve_packer *p) {
     uint64_t checksum = calve_hash_bytes(calve_buf_view(&p->buf));
     calve_pack_raw(p, CALVE_KEY(checksum));
-    return checksum;
 }
 
 calve_status calve_message_open(calve_unpacker *out, calve_arena *arena, calve_bytes message,
                                 const char *kind, calve_error *err) {
     calve_bytes body = {message.data, message.size - CALVE_MIN(message.size, sizeof(uint64_t))};
-    if (!message.data || !body.size || calve_hash_bytes(body) != calve_message_checksum(message))
+    if (!message.data || !body.size || calve_hash_bytes(body) != calve_load_le64(body.data + body.size))
         return calve_error_set(err, CALVE_CORRUPT, "a %s of %zu bytes is damaged: its checksum is wrong",
                                kind, message.size);
     *out = (calve_unpacker){calve_cursor_of(body), arena};

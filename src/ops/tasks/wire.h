@@ -49,14 +49,10 @@ CALVE_MUST_USE calve_status calve_unpack_column(calve_column *column, calve_unpa
 void calve_unpack_require(calve_unpacker *u, bool is_sound);
 CALVE_MUST_USE calve_status calve_unpacked(const calve_unpacker *u, calve_error *err);
 
-/* `kind` is "task", "result" or "parcel". Beginning empties the packer, and ending gives the checksum. */
+/* `kind` is "task", "result" or "parcel". Beginning empties the packer. */
 void calve_message_begin(calve_packer *p, const char *kind);
-uint64_t calve_message_end(calve_packer *p);
+void calve_message_end(calve_packer *p);
 CALVE_MUST_USE calve_status calve_message_open(calve_unpacker *out, calve_arena *arena, calve_bytes message,
                                                const char *kind, calve_error *err);
-/* Of a message that was opened. */
-static inline uint64_t calve_message_checksum(calve_bytes message) {
-    return calve_load_le64(message.data + message.size - sizeof(uint64_t));
-}
 
 #endif

@@ -80,18 +80,31 @@ static calve_status collect_subquery(calve_column *out, bool *is_sketch, calve_d
     return report(w, NULL, NULL, err);
 }
 
+static calve_status send_parcels(worker *w, calve_sender *sender, const calve_divided_merge *merge,
+                                 calve_error *err) {
+    const calve_view *view = &w->table->view;
+    if (w->kind == CALVE_ROUTE_TASK)
+        return calve_route(&w->extra, sender, view->env, merge, w->piece, w->brief, err);
+    const calve_snapshot *read = calve_metadata_snapshot(view->metadata, w->snapshot_id);
+    CALVE_TRY(w->kind == CALVE_KEYS_TASK
+                  ? calve_route_keys(sender, merge, view, read, w->brief, err)
+                  : calve_exchange_match(sender, &w->parcels, merge->terms, view->env, err));
+    calve_sender_pack(&w->extra, sender);
+    return CALVE_OK;
+}
+
 static calve_status take_source(calve_division *self, calve_divided_merge *merge, calve_error *err) {
     worker *w = (worker *)self;
-    if (w->kind == CALVE_ROUTE_TASK) {
-        CALVE_TRY(
-            calve_route(&w->extra, w->terms.session.env, merge, w->piece, w->brief, w->parcels.post, err));
-        merge->source = NULL;
+    CALVE_TRY(calve_parcels_open(&w->parcels, merge->source->schema, err));
+    if (w->kind >= CALVE_WORK_TASK) {
+        merge->source = &w->parcels.rows;
+        merge->inserts = w->kind == CALVE_INSERT_TASK;
         return CALVE_OK;
     }
-    CALVE_TRY(calve_parcels_open(&w->parcels, merge->source->schema, err));
-    merge->source = &w->parcels.rows;
-    merge->inserts = w->kind == CALVE_INSERT_TASK;
-    return CALVE_OK;
+    calve_sender sender = {w->parcels.post};
+    calve_status st = send_parcels(w, &sender, merge, err);
+    calve_sender_free(&sender);
+    return st == CALVE_OK ? report(w, NULL, NULL, err) : st;
 }
 
 static calve_status note_matches(calve_division *self, const calve_bitset *matched, calve_error *err) {
@@ -172,7 +185,7 @@ static calve_status unpack(worker *w, const calve_session *like, calve_bytes tas
     w->kind = (calve_task_kind)calve_unpack_below(u, CALVE_AUDIT_TASK + 1);
     w->snapshot_id = calve_unpack_int(u);
     w->piece = (uint64_t)calve_unpack_int(u);
-    w->parcels.checksums = (uint64_t)calve_unpack_int(u);
+    w->parcels.sum = (uint64_t)calve_unpack_int(u);
     w->metadata_path = calve_unpack_text(u);
     w->table_name = calve_unpack_text(u);
     w->brief = calve_unpack_bytes(u);
