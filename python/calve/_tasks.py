@@ -22,9 +22,8 @@ DRIVER_ADDRESS = 2**64 - 1
 class Task:
     """It can be pickled, holds no credential, and may run any number of times.
 
-    A MERGE begins with tasks that have a `piece`, and read that piece of the source. Those and some later ones
-    are marked `sends`. Each task must be given the parcels that were sent to its `address`, by one attempt at
-    each sender.
+    A MERGE begins with tasks that each read a `piece` of the source. Those and some later ones are marked
+    `sends`. Each task must be given the parcels that one attempt at each of them sent to its `address`.
     """
 
     data: bytes = field(repr=False)
@@ -119,7 +118,7 @@ class Job:
             self._script = None
 
     def __del__(self) -> None:
-        """The collector may run inside a call of this connection, even on the thread that the call waits for."""
+        """The collector may run during a call of this connection, even on the thread that it waits for."""
         if not self._handle:
             return
         if self._connection._busy:

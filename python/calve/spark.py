@@ -165,7 +165,7 @@ class Executor:
     def run(
         self, task: Task, rows: Iterable[bytes] | None = None, parcels: Iterable[bytes] = ()
     ) -> Iterator[tuple[int, bytes | Report]]:
-        """Gives its parcels and then its report. The engine pushes and Spark pulls, so they wait in a file."""
+        """Its parcels, then its report. The engine pushes and Spark pulls, so they wait in a file."""
         with ExitStack() as stack:
             spool, addresses = Spool(stack), set()
 

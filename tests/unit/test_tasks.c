@@ -7,7 +7,7 @@
 #include "support/check.h"
 #include "support/faults.h"
 
-enum { MOST_MESSAGES = 32, LARGEST_MESSAGE = 8192 };
+enum { MOST_MESSAGES = 64, LARGEST_MESSAGE = 8192 };
 
 static const char MERGE[] = "MERGE INTO db.t t USING (SELECT id * 3 AS id FROM range(9)) s ON t.id = s.id "
                             "WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *";
@@ -89,19 +89,23 @@ static calve_status run_round(calve_message *results, calve_connection *db, calv
     return CALVE_OK;
 }
 
+static uint64_t task_bytes;
+static size_t rounds; /* of the last job */
+
 /* `forge`, unless NULL, may alter the last result before each commit. */
 static calve_status run_job(calve_connection *db, const char *sql, void (*forge)(letter *result)) {
     calve_statements *statements;
     calve_tasks *tasks = NULL;
     calve_result *result = NULL;
     calve_message results[MOST_MESSAGES];
-    post.count = 0;
+    post.count = rounds = 0;
     CALVE_TRY(calve_statements_open(&statements, db, sql, NULL, &test_error));
     calve_status st = calve_tasks_plan(
-        &tasks, statements, &(calve_task_options){sizeof(calve_task_options), .slots = forge ? 1 : 2},
-        &test_error);
+        &tasks, statements,
+        &(calve_task_options){sizeof(calve_task_options), task_bytes, .slots = forge ? 1 : 2}, &test_error);
     while (st == CALVE_OK && !result) {
         CALVE_CHECK(run_round(results, db, tasks));
+        rounds++;
         if (forge) forge(&post.letters[post.count - 1]);
         st = calve_tasks_commit(&result, tasks, results, calve_tasks_count(tasks), &test_error);
     }
@@ -117,12 +121,12 @@ static void start_over(calve_connection *db) {
         calve_sql(NULL, db, "CALL system.set_current_snapshot('db.t', ref => 'start')", NULL, &test_error));
 }
 
-static void fail_allocations(const char *name, const char *sql, int sum_after) {
-    enum { STRIDE = 23 };
-    calve_connection *db = connect_to(name);
+/* It closes `db`. */
+static void fail_allocations(calve_connection *db, const char *name, const char *sql, int sum_after,
+                             unsigned long stride) {
     size_t failures = 0;
     bool has_fired = true;
-    for (unsigned long nth = 1; has_fired; nth += STRIDE) {
+    for (unsigned long nth = 1; has_fired; nth += stride) {
         size_t files = files_in(name);
         fault_arm("alloc", nth);
         calve_status st = run_job(db, sql, NULL);
@@ -137,18 +141,36 @@ static void fail_allocations(const char *name, const char *sql, int sum_after) {
             failures++;
         }
     }
-    assert_true(failures * STRIDE > 500);
+    assert_true(failures * stride > 500);
     calve_close(db);
 }
 
 TEST(a_merge_that_runs_out_of_memory_leaves_no_file) {
-    fail_allocations("merge", MERGE, SUM_AFTER_MERGE);
+    fail_allocations(connect_to("merge"), "merge", MERGE, SUM_AFTER_MERGE, 23);
+}
+
+/* Four files that each span the keys, and a source too wide to copy to them all. */
+TEST(a_shuffled_merge_with_errands_that_runs_out_of_memory_leaves_no_file) {
+    calve_connection *db = connect_to("shuffled");
+    CHECK_OK(calve_sql(NULL, db,
+                       "INSERT INTO db.t VALUES (-50), (50); INSERT INTO db.t VALUES (-60), (60);"
+                       "ALTER TABLE db.t SET TBLPROPERTIES ('calve.check.enforce' = 'true', "
+                       "'calve.check.rules' = 'rules: [{unique: [id]}]'); ALTER TABLE db.t REPLACE TAG start",
+                       NULL, &test_error));
+    task_bytes = 1;
+    fail_allocations(db, "shuffled",
+                     "MERGE INTO db.t t USING (SELECT id * 3 AS id, repeat('x', 40) AS wide FROM range(9)) s "
+                     "ON t.id = s.id WHEN MATCHED AND t.id IN (SELECT id FROM range(99)) THEN DELETE "
+                     "WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id)",
+                     SUM_AFTER_MERGE, 211);
+    task_bytes = 0;
+    assert_int_equal(rounds, 7); /* the subquery, the five of a shuffle, and the rules */
 }
 
 TEST(a_compaction_that_runs_out_of_memory_leaves_no_file) {
-    fail_allocations("compact",
+    fail_allocations(connect_to("compact"), "compact",
                      "CALL system.rewrite_data_files('db.t', options => map('rewrite-all', 'true'))",
-                     SUM_BEFORE);
+                     SUM_BEFORE, 23);
 }
 
 static size_t forged_byte;
@@ -193,6 +215,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_flipped_bit_of_a_result_commits_wrong_rows),
         cmocka_unit_test(a_merge_that_runs_out_of_memory_leaves_no_file),
+        cmocka_unit_test(a_shuffled_merge_with_errands_that_runs_out_of_memory_leaves_no_file),
         cmocka_unit_test(a_compaction_that_runs_out_of_memory_leaves_no_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
