@@ -62,15 +62,6 @@ calve_status calve_io_read_all(calve_buf *out, calve_io *io, const char *path, c
     return st;
 }
 
-calve_status calve_io_write_all(calve_io *io, const char *path, calve_bytes bytes, calve_error *err) {
-    calve_sink *sink;
-    CALVE_TRY(calve_io_create(&sink, io, path, err));
-    calve_status st = calve_sink_write(sink, bytes, err);
-    if (st == CALVE_OK) st = calve_sink_finish(sink, err);
-    calve_sink_free(sink);
-    return st;
-}
-
 static calve_status check_range(const calve_file *file, calve_range range, calve_error *err) {
     if (range.offset <= file->size && range.size <= file->size - range.offset) return CALVE_OK;
     return calve_error_set(err, CALVE_CORRUPT,

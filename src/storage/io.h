@@ -106,8 +106,6 @@ CALVE_MUST_USE calve_status calve_io_list(calve_io *io, const char *folder, bool
                                           calve_list_fn visit, void *context, calve_error *err);
 CALVE_MUST_USE calve_status calve_io_read_all(calve_buf *out, calve_io *io, const char *path,
                                               calve_error *err); /* replaces the contents */
-CALVE_MUST_USE calve_status calve_io_write_all(calve_io *io, const char *path, calve_bytes bytes,
-                                               calve_error *err);
 
 /* A range beyond the end is CALVE_CORRUPT, before anything is allocated. */
 CALVE_MUST_USE calve_status calve_file_read(calve_file *file, void *to, uint64_t offset, size_t size,
@@ -125,8 +123,5 @@ CALVE_MUST_USE calve_status calve_sink_copy(calve_sink *sink, calve_file *from, 
                                             calve_error *err);
 CALVE_MUST_USE calve_status calve_sink_finish(calve_sink *sink, calve_error *err);
 void calve_sink_free(calve_sink *sink);
-/* Appends to `buf`, which it borrows. */
-CALVE_MUST_USE calve_status calve_sink_of_buf(calve_sink **out, const char *name, calve_buf *buf,
-                                              calve_error *err);
 
 #endif

@@ -143,12 +143,6 @@ calve_status calve_spill_as_file(calve_file **out, const calve_spill *spill, con
     return CALVE_OK;
 }
 
-calve_status calve_spill_write_bytes(calve_spill *spill, calve_buf *bytes, calve_error *err) {
-    CALVE_TRY(transfer(spill, true, bytes->data, bytes->size, spill->size, err));
-    spill->size += bytes->size;
-    return CALVE_OK;
-}
-
 calve_status calve_spill_read_bytes(calve_buf *out, calve_spill *spill, calve_error *err) {
     CALVE_TRY(calve_buf_reserve(out, spill->size, err));
     CALVE_TRY(transfer(spill, false, out->data + out->size, spill->size, 0, err));

@@ -30,10 +30,7 @@ CALVE_MUST_USE calve_status calve_spill_read(calve_column *batch, calve_spill *s
 CALVE_MUST_USE calve_status calve_spill_append(calve_spill *spill, calve_bytes bytes, calve_error *err);
 CALVE_MUST_USE calve_status calve_spill_as_file(calve_file **out, const calve_spill *spill, const char *name,
                                                 calve_error *err);
-
-/* For a file of plain bytes instead of batches, which one thread uses. Reading appends all of them to `out`.
- */
-CALVE_MUST_USE calve_status calve_spill_write_bytes(calve_spill *spill, calve_buf *bytes, calve_error *err);
+/* Appends all of them to `out`. */
 CALVE_MUST_USE calve_status calve_spill_read_bytes(calve_buf *out, calve_spill *spill, calve_error *err);
 
 #endif

@@ -5,6 +5,7 @@
 #include "catalog/catalog.h"
 #include "storage/http/client.h"
 #include "storage/s3/s3.h"
+#include "support/writing.h"
 #include "targets.h"
 
 static calve_bytes unheard;

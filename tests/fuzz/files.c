@@ -3,6 +3,7 @@
 #include "format/parquet/splice.h"
 #include "format/puffin/vector.h"
 #include "format/text/text.h"
+#include "support/writing.h"
 #include "targets.h"
 
 /* A few bytes may truly hold billions of equal rows. */

@@ -5,6 +5,7 @@
 
 #include "disk.h"
 #include "support/client.h"
+#include "support/writing.h"
 #include "table/manifest.h"
 #include "targets.h"
 

@@ -7,6 +7,7 @@
 #include "support/check.h"
 #include "support/faults.h"
 #include "support/storage.h"
+#include "support/writing.h"
 
 static calve_env env;
 static calve_arena arena;

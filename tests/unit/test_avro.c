@@ -7,6 +7,7 @@
 #include "format/puffin/vector.h"
 #include "support/check.h"
 #include "support/random_rows.h"
+#include "support/writing.h"
 
 static calve_arena arena;
 

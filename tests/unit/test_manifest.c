@@ -5,6 +5,7 @@
 
 #include "support/check.h"
 #include "support/faults.h"
+#include "support/writing.h"
 #include "table/view.h"
 
 static calve_arena arena;

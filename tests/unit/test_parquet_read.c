@@ -7,6 +7,7 @@
 #include "format/parquet/pages.h"
 #include "support/faults.h"
 #include "support/random_rows.h"
+#include "support/writing.h"
 
 #define E (&test_error)
 

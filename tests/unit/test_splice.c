@@ -9,6 +9,7 @@
 #include "support/faults.h"
 #include "support/random_rows.h"
 #include "support/splice_one.h"
+#include "support/writing.h"
 
 typedef struct stored {
     calve_buf bytes;

@@ -50,14 +50,14 @@ static calve_status park_if_crowded(s3_sink *sink, calve_error *err) {
     recount(sink);
     if (sink->s3->filling <= calve_s3_budget()) return CALVE_OK;
     if (!sink->parked) CALVE_TRY(calve_spill_open(&sink->parked, sink->s3->env, err));
-    CALVE_TRY(calve_spill_write_bytes(sink->parked, &sink->filling, err));
+    CALVE_TRY(calve_spill_append(sink->parked, calve_buf_view(&sink->filling), err));
     drop_filling(sink);
     return CALVE_OK;
 }
 
 static calve_status unpark(s3_sink *sink, calve_error *err) {
     if (!sink->parked) return CALVE_OK;
-    CALVE_TRY(calve_spill_write_bytes(sink->parked, &sink->filling, err));
+    CALVE_TRY(calve_spill_append(sink->parked, calve_buf_view(&sink->filling), err));
     drop_filling(sink);
     CALVE_TRY(calve_spill_read_bytes(&sink->filling, sink->parked, err));
     calve_spill_close(sink->parked);

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "support/check.h"
+#include "support/writing.h"
 
 typedef struct {
     calve_io *io;
