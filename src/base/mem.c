@@ -137,6 +137,14 @@ char *calve_format(const char *format, ...) {
     return text;
 }
 
+calve_status calve_mem_charge(size_t bytes, calve_error *err) {
+    return claim(bytes) ? CALVE_OK : calve_error_nomem(err);
+}
+
+void calve_mem_refund(size_t bytes) {
+    release(bytes);
+}
+
 void calve_mem_set_limit(size_t bytes) {
     atomic_store(&limit, bytes);
 }

@@ -25,6 +25,10 @@ void calve_slab_close(calve_slab *slab);
 /* `count` zeroed values. */
 #define CALVE_NEW(type, count) ((type *)calve_calloc(count, sizeof(type)))
 
+/* Counts memory that a library takes from malloc() on our behalf, until it is refunded. */
+CALVE_MUST_USE calve_status calve_mem_charge(size_t bytes, calve_error *err);
+void calve_mem_refund(size_t bytes);
+
 void calve_mem_set_limit(size_t bytes); /* SIZE_MAX for none */
 size_t calve_mem_limit(void);
 size_t calve_mem_used(void);

@@ -1,4 +1,5 @@
 /* mapping.c: the spec's "Name Mapping Serialization". */
+#include "base/json_memory.h"
 #include "format/datafile.h"
 
 static calve_status malformed(const char *why, calve_error *err) {
@@ -50,7 +51,8 @@ calve_status calve_mapping_parse(const calve_mapping **out, calve_arena *arena, 
     CALVE_TRY(calve_allocated(root, err));
     root->id = CALVE_NO_ID;
     json_error_t problem;
-    json_t *document = json_loads(json, 0, &problem);
+    json_t *document;
+    CALVE_TRY(calve_json_load(&document, &problem, calve_bytes_of(json), 0, err));
     calve_status st = document ? parse_fields(root, arena, document, 0, err) : malformed(problem.text, err);
     json_decref(document);
     if (st == CALVE_OK) *out = root;

@@ -421,7 +421,7 @@ calve_status calve_metadata_apply(calve_metadata **out, const calve_metadata *ba
         CALVE_CHECK(apply_one(&d, json_array_get(updates, i), err));
     CALVE_CHECK(finish(&d, err));
     /* Parsing makes the checks that any file gets, such as that no ref has lost its snapshot. */
-    CALVE_CHECK(calve_metadata_parse(out, d.json, NULL, err));
+    CALVE_CHECK(calve_metadata_parse_successor(out, d.json, base, updates, err));
     if (d.layout_changed) CALVE_CHECK(calve_layout_check(*out, base, err));
 done:
     if (st != CALVE_OK) {

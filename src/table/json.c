@@ -1,5 +1,6 @@
 /* json.c: typed access to jansson's values, with failures that name the member. */
 #include "table/json.h"
+#include "base/json_memory.h"
 
 #include <stdarg.h>
 
@@ -204,11 +205,8 @@ calve_status calve_json_read(json_t **out, calve_bytes text, calve_error *err) {
                                "parsing it would take about %zu MB, which is over the memory limit",
                                needed >> 20);
     json_error_t failure;
-    *out = json_loadb(text.data ? (const char *)text.data : "", text.size,
-                      JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &failure);
+    CALVE_TRY(calve_json_load(out, &failure, text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, err));
     if (*out) return CALVE_OK;
-    if (!failure.text[0] || json_error_code(&failure) == json_error_out_of_memory)
-        return calve_error_nomem(err);
     const char *problem = json_error_code(&failure) == json_error_numeric_overflow
                               ? "a number does not fit in 64 signed bits"
                               : "not valid JSON";

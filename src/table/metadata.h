@@ -72,7 +72,8 @@ typedef struct calve_log_entry {
 
 typedef struct calve_metadata {
     calve_arena arena;
-    json_t *json;     /* the whole document, with the fields that Calve does not know */
+    json_t *json; /* the whole document, with the fields that Calve does not know */
+    struct calve_json_account *json_account;
     const char *path; /* where it was read from, or NULL while it is only staged */
     int format_version;
     const char *uuid;     /* NULL in some v1 tables */
@@ -103,6 +104,10 @@ CALVE_MUST_USE calve_status calve_metadata_load(calve_metadata **out, calve_io *
 /* Takes its own reference to `json`, which must not change afterwards. `path` may be NULL. */
 CALVE_MUST_USE calve_status calve_metadata_parse(calve_metadata **out, json_t *json, const char *path,
                                                  calve_error *err);
+/* The same for a document that `updates` made of `base`'s. The nodes that they share are counted once. */
+CALVE_MUST_USE calve_status calve_metadata_parse_successor(calve_metadata **out, json_t *json,
+                                                           const calve_metadata *base, const json_t *updates,
+                                                           calve_error *err);
 void calve_metadata_free(calve_metadata *metadata);
 
 /* Each gives NULL when absent. */

@@ -3,6 +3,7 @@
  * What comes out can be trusted: ids are unique, every ref leads to a snapshot, "main" is the current
  * snapshot, and a walk along parents ends. Text is borrowed from the document, which the result keeps alive.
  */
+#include "base/json_memory.h"
 #include "format/avro/known.h"
 #include "format/codec.h"
 #include "table/json.h"
@@ -219,12 +220,14 @@ static calve_status parse_header(calve_metadata *m, calve_error *err) {
     return m->next_row_id < 0 ? calve_error_set(err, CALVE_CORRUPT, "\"next-row-id\" is negative") : CALVE_OK;
 }
 
-calve_status calve_metadata_parse(calve_metadata **out, json_t *json, const char *path, calve_error *err) {
+static calve_status parse(calve_metadata **out, json_t *json, const char *path, calve_json_account *account,
+                          size_t weight, calve_error *err) {
     *out = NULL;
     calve_metadata *m = CALVE_NEW(calve_metadata, 1);
     CALVE_TRY(calve_allocated(m, err));
     m->json = json_incref(json);
     calve_status st;
+    CALVE_CHECK(calve_json_account_join(&m->json_account, account, weight, err));
     if (path) CALVE_CHECK(calve_allocated(m->path = calve_arena_strdup(&m->arena, path), err));
     CALVE_CHECK(calve_avro_known_new(&m->avro_schemas, &m->arena, err));
     CALVE_CHECK(parse_header(m, err));
@@ -238,6 +241,15 @@ calve_status calve_metadata_parse(calve_metadata **out, json_t *json, const char
 done:
     calve_metadata_free(m);
     return path ? calve_error_wrap(err, st, "metadata file %s", path) : st;
+}
+
+calve_status calve_metadata_parse(calve_metadata **out, json_t *json, const char *path, calve_error *err) {
+    return parse(out, json, path, NULL, calve_json_weight(json), err);
+}
+
+calve_status calve_metadata_parse_successor(calve_metadata **out, json_t *json, const calve_metadata *base,
+                                            const json_t *updates, calve_error *err) {
+    return parse(out, json, NULL, base->json_account, calve_json_weight(updates), err);
 }
 
 /* It goes by the first bytes, since writers disagree on where ".gz" belongs in the name. */
@@ -269,5 +281,6 @@ void calve_metadata_free(calve_metadata *metadata) {
     calve_map_free(&metadata->snapshots_by_id);
     calve_arena_free(&metadata->arena);
     json_decref(metadata->json);
+    calve_json_account_leave(metadata->json_account);
     calve_free(metadata);
 }

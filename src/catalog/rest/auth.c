@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "base/json_memory.h"
 #include "base/mem.h"
 #include "storage/http/digest.h"
 #include "storage/http/url.h"
@@ -186,7 +187,7 @@ static calve_status fetch_token(calve_rest_auth *auth, int64_t now_ms, calve_err
     if (auth->basic_client)
         CALVE_CHECK(calve_props_set(&request.headers, &arena, "authorization", auth->basic_client, err));
     CALVE_CHECK(calve_http_fetch(&response, auth->http, &request, TRIES, err));
-    json = json_loads(calve_buf_text(&response.body), 0, NULL);
+    CALVE_CHECK(calve_json_load(&json, NULL, calve_buf_view(&response.body), 0, err));
     st = take_token(auth, json, &response, now_ms, err);
 done:
     json_decref(json);

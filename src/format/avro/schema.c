@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/json_memory.h"
 #include "base/map.h"
 
 enum { MAX_NODES = 1 << 18 };
@@ -257,10 +258,8 @@ calve_status calve_avro_schema_parse(calve_avro_node **out, calve_arena *arena, 
     CALVE_TRY(calve_allocated(root, err));
     *root = (calve_avro_node){.name = "", .id = CALVE_NO_ID};
     json_error_t problem;
-    json_t *document =
-        json_loadb((const char *)json.data, json.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
-    if (!document && (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory))
-        return calve_error_nomem(err);
+    json_t *document;
+    CALVE_TRY(calve_json_load(&document, &problem, json, JSON_DECODE_ANY | JSON_ALLOW_NUL, err));
     if (!document)
         return calve_error_set(err, CALVE_CORRUPT, "its Avro schema is not JSON: %s", problem.text);
     parser p = {.arena = arena, .err = err};

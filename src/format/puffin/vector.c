@@ -15,6 +15,13 @@ static const uint8_t file_magic[4] = {'P', 'F', 'A', '1'}, blob_magic[4] = {0xD1
 
 enum { LENGTH_BYTES = 4, CHECKSUM_BYTES = 4, COUNT_BYTES = 8, KEY_BYTES = 4 };
 
+/* The most that CRoaring takes for positions below `end` whose containers hold `bytes`. It is charged to the
+ * limit, since CRoaring's allocator, where it can be set at all, would be set for the host program too. */
+static size_t roaring_weight(uint64_t end, uint64_t bytes) {
+    enum { CONTAINER_OVERHEAD = 192, WORKING_BYTES = 32 << 10 };
+    return (size_t)(((end >> 16) + 1) * CONTAINER_OVERHEAD + bytes + WORKING_BYTES);
+}
+
 static calve_status corrupt(const char *why, calve_error *err) {
     return calve_error_set(err, CALVE_CORRUPT, "%s", why);
 }
@@ -39,13 +46,17 @@ static calve_status read_bitmap(uint64_t *cardinality, destination to, calve_cur
         return calve_error_set(err, CALVE_CORRUPT,
                                "it deletes position %" PRIu64 " of a file with %" PRIu64 " rows",
                                to.base + facts.highest, to.rows->size);
-    roaring_bitmap_t *bitmap =
-        roaring_bitmap_portable_deserialize_safe((const char *)start, (size_t)(c->pos - start));
-    CALVE_TRY(calve_allocated(bitmap, err));
-    roaring_iterate(bitmap, set_position, &to);
-    roaring_bitmap_free(bitmap);
+    size_t size = (size_t)(c->pos - start), weight = roaring_weight(facts.highest, size);
+    CALVE_TRY(calve_mem_charge(weight, err));
+    roaring_bitmap_t *bitmap = roaring_bitmap_portable_deserialize_safe((const char *)start, size);
+    calve_status st = calve_allocated(bitmap, err);
+    if (bitmap) {
+        roaring_iterate(bitmap, set_position, &to);
+        roaring_bitmap_free(bitmap);
+    }
+    calve_mem_refund(weight);
     *cardinality += facts.cardinality;
-    return CALVE_OK;
+    return st;
 }
 
 static calve_status read_blob(calve_bitset *rows, calve_bytes blob, int64_t cardinality, calve_error *err) {
@@ -142,8 +153,15 @@ static calve_status append_bitmap(calve_buf *blob, const calve_bitset *deleted, 
 static calve_status encode_blob(calve_buf *blob, const calve_bitset *deleted, calve_error *err) {
     CALVE_TRY(calve_buf_resize(blob, LENGTH_BYTES + sizeof blob_magic + COUNT_BYTES, err));
     uint32_t keys = 0;
-    while (calve_bitset_next(deleted, CALVE_MIN((uint64_t)keys << 32, deleted->size), true) < deleted->size)
-        CALVE_TRY(append_bitmap(blob, deleted, keys++, err));
+    uint64_t span = CALVE_MIN(deleted->size, (uint64_t)1 << 32);
+    size_t weight = roaring_weight(span, span / 6); /* an array may outgrow a bitmap's 8 KB by a quarter */
+    calve_status st = CALVE_OK;
+    CALVE_TRY(calve_mem_charge(weight, err));
+    while (st == CALVE_OK &&
+           calve_bitset_next(deleted, CALVE_MIN((uint64_t)keys << 32, deleted->size), true) < deleted->size)
+        st = append_bitmap(blob, deleted, keys++, err);
+    calve_mem_refund(weight);
+    CALVE_TRY(st);
     if (blob->size > INT32_MAX - CHECKSUM_BYTES)
         return calve_error_set(err, CALVE_UNSUPPORTED, "a deletion vector would exceed 2 GB");
     CALVE_TRY(calve_buf_fill(blob, 0, CHECKSUM_BYTES, err));

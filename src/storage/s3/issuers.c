@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/wait.h>
 
+#include "base/json_memory.h"
 #include "storage/http/url.h"
 #include "storage/s3/profile.h"
 #include "storage/s3/xml.h"
@@ -28,7 +29,8 @@ static const char *member(const json_t *json, const char *key) {
 
 static calve_status keys_of_json(calve_aws_keys *out, calve_arena *arena, calve_buf *text,
                                  const char *token_key, calve_error *err) {
-    json_t *json = json_loads(calve_buf_text(text), 0, NULL);
+    json_t *json;
+    CALVE_TRY(calve_json_load(&json, NULL, calve_buf_view(text), 0, err));
     calve_aws_keys keys = {member(json, "AccessKeyId"), member(json, "SecretAccessKey"),
                            member(json, token_key)};
     calve_status st = take_keys(out, arena, keys, member(json, "Expiration"), err);
