@@ -71,6 +71,8 @@ CALVE_MUST_USE calve_status calve_expr_column(const calve_expr **out, const calv
 /* A field of a column that has ids is itself a column. */
 CALVE_MUST_USE calve_status calve_expr_field(const calve_expr **out, const calve_expr_builder *b,
                                              const calve_expr *of, const char *name, calve_error *err);
+CALVE_MUST_USE calve_status calve_expr_field_at(const calve_expr **out, const calve_expr_builder *b,
+                                                const calve_expr *of, size_t index, calve_error *err);
 /* The struct `of` with one field replaced by `value`, which is assigned to the field's type. The result has
  * the type of `of`. As in Spark's UPDATE, a NULL struct becomes one whose other fields are NULL. */
 CALVE_MUST_USE calve_status calve_expr_with_field(const calve_expr **out, const calve_expr_builder *b,

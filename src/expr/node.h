@@ -56,8 +56,6 @@ CALVE_MUST_USE calve_status calve_expr_node(const calve_expr **out, const calve_
 CALVE_MUST_USE calve_status calve_expr_computed(const calve_expr **out, const calve_expr_builder *b,
                                                 const calve_type *type, const calve_value *value,
                                                 calve_error *err);
-CALVE_MUST_USE calve_status calve_expr_field_at(const calve_expr **out, const calve_expr_builder *b,
-                                                const calve_expr *of, size_t index, calve_error *err);
 /* `fields` already have the types of the struct's fields. */
 CALVE_MUST_USE calve_status calve_expr_struct(const calve_expr **out, const calve_expr_builder *b,
                                               const calve_type *type, const calve_expr *const *fields,

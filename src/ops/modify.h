@@ -40,6 +40,7 @@ typedef struct calve_merge_request {
     const calve_expr *on;
     const calve_merge_clause *clauses; /* in the order that they are tried */
     size_t clause_count;
+    bool is_delete; /* it stands for a DELETE, whose name, mode and isolation level it takes */
 } calve_merge_request;
 
 CALVE_MUST_USE calve_status calve_merge(calve_job *job, const calve_merge_request *request, calve_error *err);

@@ -68,7 +68,8 @@ static calve_status in_sketch(const calve_expr **out, calve_binder *b, const cal
 }
 
 static calve_status in_result(const calve_expr **out, calve_binder *b, const calve_expr *value,
-                              outcome *found, bool is_row) {
+                              outcome *found) {
+    bool is_row = value->type->kind == CALVE_STRUCT && found->rows.child_count > 1;
     calve_column *result = &found->rows, *keys = is_row ? result : result->children;
     size_t width = is_row ? value->type->field_count : 1;
     if (result->child_count == width)
@@ -77,6 +78,21 @@ static calve_status in_result(const calve_expr **out, calve_binder *b, const cal
     return calve_error_set(b->err, CALVE_INVALID,
                            "IN has %zu value%s on its left, but the subquery gives %zu", width,
                            width == 1 ? "" : "s", result->child_count);
+}
+
+static calve_status in_rows(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree,
+                            const calve_expr *value, calve_rows **rows) {
+    bool may_join = calve_may_join(b, tree, value->type, (*rows)->schema);
+    outcome found = {0};
+    *out = NULL;
+    calve_status st = may_join ? calve_collect_or_join(out, &found.rows, b, value, rows)
+                               : collect(&found, b, rows, UINT64_MAX, value);
+    if (st == CALVE_OK && !*out) st = in_result(out, b, value, &found);
+    calve_column_free(&found.rows);
+    if (st != CALVE_NO_MEMORY || may_join) return st;
+    return calve_error_wrap(b->err, st,
+                            "this subquery's keys must fit in memory, unlike the source of "
+                            "MERGE INTO table USING (subquery) ON ...");
 }
 
 static calve_status scalar_result(const calve_expr **out, calve_binder *b, const calve_column *result) {
@@ -96,18 +112,13 @@ static calve_status bind_independent(const calve_expr **out, calve_binder *b, co
     outcome result = {0};
     calve_status st;
     CALVE_CHECK(calve_bind_query(&rows, b, tree->query));
-    CALVE_CHECK(collect(&result, b, &rows,
-                        value                            ? UINT64_MAX
-                        : tree->kind == CALVE_AST_EXISTS ? 1
-                                                         : 2,
-                        value));
-    if (value)
-        st = in_result(out, b, value, &result,
-                       value->type->kind == CALVE_STRUCT && result.rows.child_count > 1);
-    else if (tree->kind == CALVE_AST_EXISTS)
-        st = boolean(out, b, result.rows.length > 0);
-    else
-        st = scalar_result(out, b, &result.rows);
+    if (value) {
+        st = in_rows(out, b, tree, value, &rows);
+    } else {
+        bool exists = tree->kind == CALVE_AST_EXISTS;
+        CALVE_CHECK(collect(&result, b, &rows, exists ? 1 : 2, NULL));
+        st = exists ? boolean(out, b, result.rows.length > 0) : scalar_result(out, b, &result.rows);
+    }
 done:
     calve_column_free(&result.rows);
     calve_rows_free(rows);
@@ -116,6 +127,7 @@ done:
 
 /* The WHERE of an EXISTS, sorted by whose columns each part reads. */
 typedef struct {
+    const calve_ast_expr *tree;
     calve_scope scope;
     expr_list inner_tests, outer_tests, inner_keys, outer_keys;
 } correlation;
@@ -203,8 +215,8 @@ static calve_status match_keys(const calve_expr **out, calve_binder *b, calve_re
     CALVE_CHECK(calve_bind_projection(&rows, b, keys, count));
     if (count > 1)
         CALVE_CHECK(calve_expr_call(&value, &b->build, "struct", c->outer_keys.items, count, b->err));
-    CALVE_CHECK(collect(&result, b, &rows, count ? UINT64_MAX : 1, value));
-    st = count ? in_result(out, b, value, &result, count > 1) : boolean(out, b, result.rows.length > 0);
+    if (!count) CALVE_CHECK(collect(&result, b, &rows, 1, NULL));
+    st = count ? in_rows(out, b, c->tree, value, &rows) : boolean(out, b, result.rows.length > 0);
 done:
     calve_column_free(&result.rows);
     calve_rows_free(rows);
@@ -212,10 +224,11 @@ done:
     return st;
 }
 
-static calve_status bind_exists(const calve_expr **out, calve_binder *b, const calve_ast_query *query) {
+static calve_status bind_exists(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree) {
+    const calve_ast_query *query = tree->query;
     calve_relation from = {0};
     correlation c = {
-        .scope = {.relations = {&from}, .clause = "WHERE", .outer = b->outer, .may_correlate = true}};
+        tree, .scope = {.relations = {&from}, .clause = "WHERE", .outer = b->outer, .may_correlate = true}};
     calve_status st;
     const calve_expr *matched;
     CALVE_CHECK(calve_bind_source(&from, b, &query->from, false));
@@ -257,7 +270,7 @@ calve_status calve_bind_subquery(const calve_expr **out, calve_binder *b, calve_
     b->outer = scope;
     b->depth++;
     calve_status st = tree->kind == CALVE_AST_EXISTS && is_plain_filter(tree->query)
-                          ? bind_exists(out, b, tree->query)
+                          ? bind_exists(out, b, tree)
                           : bind_independent(out, b, tree, value);
     b->depth--;
     b->outer = outer;

@@ -63,6 +63,13 @@ typedef struct calve_named_queries {
     const struct calve_named_queries *outer;
 } calve_named_queries;
 
+/* A WHERE that may become a join. If one of the subqueries that it joins by AND has more keys than fit in
+ * memory, that one is bound as an equality with the columns of `keys`. */
+typedef struct calve_semi_join {
+    const calve_ast_expr *where;
+    calve_rows *keys; /* NULL unless that happened. The caller frees it */
+} calve_semi_join;
+
 typedef struct calve_binder {
     calve_session *session;
     calve_arena *arena;
@@ -79,6 +86,7 @@ typedef struct calve_binder {
     calve_scope *outer;         /* of the subquery being bound */
     const calve_type *expected; /* the changing table's schema, which types the columns of text files */
     calve_buf *plan;            /* for EXPLAIN: gets a line for each operator */
+    calve_semi_join *semi_join; /* or NULL */
     int32_t last_id;
     unsigned depth;
     size_t named_uses; /* of the queries that WITH named, each of which is bound anew */
@@ -155,6 +163,15 @@ CALVE_MUST_USE calve_status calve_bind_grouped(const calve_expr **out, calve_bin
                                                const calve_ast_expr *tree);
 CALVE_MUST_USE calve_status calve_bind_aggregation(calve_rows **rows, calve_binder *b,
                                                    const calve_groups *groups);
+
+/* bind_semi_join.c */
+bool calve_may_join(const calve_binder *b, const calve_ast_expr *subquery, const calve_type *value,
+                    const calve_type *keys);
+/* Gives all of `*rows` in `keys`. If they are too many, it moves them to `b->semi_join` instead, and gives
+ * their `equality` with `value`, which is otherwise NULL. */
+CALVE_MUST_USE calve_status calve_collect_or_join(const calve_expr **equality, calve_column *keys,
+                                                  calve_binder *b, const calve_expr *value,
+                                                  calve_rows **rows);
 
 /* bind_subquery.c */
 CALVE_MUST_USE calve_status calve_bind_subquery(const calve_expr **out, calve_binder *b, calve_scope *scope,

@@ -13,12 +13,28 @@ typedef struct {
     calve_ids needed;
 } attempt;
 
-static calve_status run_delete_or_update(attempt *a) {
+static calve_status run_delete(attempt *a) {
+    calve_binder *b = &a->b;
+    calve_scope scope = {.relations = {&a->target}, .clause = "WHERE"};
+    calve_semi_join join = {a->s->condition};
+    const calve_expr *condition;
+    /* A cluster's driver and tasks must run the same operation, whatever memory each has. */
+    b->semi_join = b->session->division ? NULL : &join;
+    calve_status st = calve_bind_condition(&condition, b, &scope, a->s->condition);
+    b->semi_join = NULL;
+    a->rows = join.keys;
+    CALVE_TRY(st);
+    if (!join.keys) return calve_delete(a->job, condition, b->err);
+    static const calve_merge_clause DELETE = {CALVE_MATCHED};
+    return calve_merge(a->job, &(calve_merge_request){join.keys, condition, &DELETE, 1, .is_delete = true},
+                       b->err);
+}
+
+static calve_status run_update(attempt *a) {
     calve_binder *b = &a->b;
     calve_scope scope = {.relations = {&a->target}, .clause = "WHERE"};
     const calve_expr *condition, **values;
     CALVE_TRY(calve_bind_condition(&condition, b, &scope, a->s->condition));
-    if (a->s->kind == CALVE_SQL_DELETE) return calve_delete(a->job, condition, b->err);
     scope.clause = "SET";
     CALVE_TRY(CALVE_BIND_NEW(b, values, a->target.schema->field_count));
     CALVE_TRY(calve_bind_assignments(values, b, &scope, &a->target, &a->s->assignments));
@@ -249,9 +265,10 @@ static calve_status try_change(calve_job *job, void *context, calve_error *err) 
                                    ref ? ": that is a tag, which cannot be changed" : "");
         CALVE_TRY(calve_allocated(job->branch = calve_arena_strdup(a.b.arena, c->branch), err));
     }
-    calve_status st = c->s->kind == CALVE_SQL_INSERT  ? run_insert(&a)
-                      : c->s->kind == CALVE_SQL_MERGE ? run_merge(&a)
-                                                      : run_delete_or_update(&a);
+    calve_status st = c->s->kind == CALVE_SQL_INSERT   ? run_insert(&a)
+                      : c->s->kind == CALVE_SQL_MERGE  ? run_merge(&a)
+                      : c->s->kind == CALVE_SQL_DELETE ? run_delete(&a)
+                                                       : run_update(&a);
     calve_rows_free(a.rows);
     calve_rows_free(a.source.rows);
     CALVE_VEC_FREE(&a.needed);

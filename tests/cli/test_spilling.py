@@ -1,5 +1,6 @@
 """Statements whose keys, source, groups or output do not fit in the memory limit."""
 
+import json
 import resource
 import subprocess
 
@@ -148,6 +149,42 @@ def test_two_source_rows_for_one_target_row_are_judged_alike_on_disk(calve, duck
     assert differences(calve, duckdb, "SELECT * FROM db.t", "FROM t") == []
 
 
+@pytest.mark.parametrize(
+    "where",
+    [
+        "k IN (SELECT id FROM {})",
+        "n < 8 AND (k, j) IN (SELECT id, j FROM {}) AND k NOT IN (SELECT 5002)",
+        "EXISTS (SELECT 1 FROM {} s WHERE s.id = t.k AND s.id % 10 <> 4 AND t.n > 0)",
+    ],
+)
+def test_a_delete_takes_more_keys_from_a_subquery_than_fit_in_memory(calve, duckdb, where):
+    load_target(calve, duckdb)
+    calve.sql("ALTER TABLE db.t SET TBLPROPERTIES ('write.delete.mode'='merge-on-read')")
+    keys = f"SELECT nullif(id // 2 * 2, 9000) AS id, 'j' || id % 3 % 2 AS j FROM {scattered(900_000, 5000)}"
+    parquet(calve, duckdb, "s", keys)
+    delete = "DELETE FROM db.t AS t WHERE " + where.format("'s.parquet'")
+    assert needs_disk(calve, "sql", delete, "--dry-run")
+    (outcome,) = calve.sql(delete, *TINY)
+    (deleted,) = duckdb.connection.execute(f"DELETE FROM t WHERE {where.format('s')}").fetchone()
+    assert (outcome["rows_deleted"], outcome["data_files_removed"]) == (deleted, 0)
+    assert differences(calve, duckdb, "SELECT * FROM db.t", "FROM t") == []
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM db.t WHERE id NOT IN ({})",
+        "DELETE FROM db.t WHERE id = 1 OR id IN ({})",
+        "UPDATE db.t SET id = 0 WHERE id IN ({})",
+    ],
+)
+def test_any_other_subquery_with_too_many_keys_is_refused_in_favour_of_merge(calve, statement):
+    calve.sql("CREATE TABLE db.t AS SELECT id FROM range(-3, 3)")
+    said = calve.fails("sql", statement.format("SELECT id FROM range(3000000)"), *TINY)
+    assert "MERGE INTO table USING (subquery)" in said and "memory limit of 20 MB" in said
+    assert calve.column("SELECT id FROM db.t") == list(range(-3, 3))
+
+
 def test_a_source_that_is_clustered_like_its_target_needs_no_disk(calve):
     calve.sql("CREATE TABLE db.t AS SELECT id FROM range(600000)")
     merge = "MERGE INTO db.t t USING range(1000, 600000) s ON t.id = s.id WHEN MATCHED THEN DELETE"
@@ -238,3 +275,13 @@ def test_a_spill_that_cannot_be_written_is_a_clear_error_and_changes_nothing(cal
     assert f"writing a temporary file in {temp}: File too large" in failed.stderr
     assert (sorted(calve.warehouse.rglob("*")), calve.rows("history", "db.t")) == before
     assert not list(temp.iterdir())
+
+
+def test_metadata_that_would_outgrow_the_limit_once_parsed_is_refused_by_name(calve):
+    calve.sql("CREATE TABLE db.t AS SELECT 1 AS id")
+    path = max(calve.warehouse.rglob("*.metadata.json"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"unknown": [{}] * 150_000}))
+    assert path.stat().st_size < 1 << 20
+    said = calve.fails("sql", "SELECT * FROM db.t", *TINY)
+    assert path.name in said and "memory limit of 20 MB" in said
+    assert calve.column("SELECT * FROM db.t", "--memory-limit", "100MB") == [1]

@@ -35,6 +35,18 @@ UPDATE db.t SET id = 25 WHERE id = 2;
 SELECT id FROM db.t WHERE _file LIKE '%/id_trunc=20/%';
 = 25
 
+-- case: two source rows may hit one row only if the one WHEN MATCHED is a plain DELETE, as in Spark
+MERGE INTO db.t t USING (VALUES (1), (1)) s(id) ON t.id = s.id WHEN MATCHED AND s.id = 1 THEN DELETE;
+! 1 more than one source row | id = 1
+MERGE INTO db.t t USING (VALUES (1), (1)) s(id) ON t.id = s.id
+WHEN MATCHED AND s.id = 0 THEN UPDATE SET s = 'x' WHEN MATCHED THEN DELETE;
+! 1 more than one source row | id = 1
+MERGE INTO db.t t USING (VALUES (1), (1), (8)) s(id) ON t.id = s.id
+WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id);
+~ {"rows_deleted": 1, "rows_inserted": 1}
+SELECT id FROM db.t WHERE id IN (1, 8);
+= 8
+
 -- case: two source rows may match a row, but not both change it
 MERGE INTO db.t t USING (VALUES (2, 'x'), (2, 'y')) s(id, s) ON t.id = s.id WHEN MATCHED THEN UPDATE SET s = s.s;
 ! 1 more than one source row | id = 2

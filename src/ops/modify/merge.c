@@ -174,7 +174,8 @@ static calve_status prepare(merge *m, calve_job *job, calve_error *err) {
     const calve_merge_request *request = m->request;
     calve_arena *arena = &job->txn->arena;
     m->builder = (calve_expr_builder){arena, .zone = job->session->zone};
-    CALVE_TRY(calve_edit_begin(&m->edit, job, "merge", "merge", err));
+    const char *command = request->is_delete ? "delete" : "merge";
+    CALVE_TRY(calve_edit_begin(&m->edit, job, command, command, err));
     m->edit.change->isolation.against_deletes = true;
     m->source = request->source;
     m->inserts = calve_clauses_count(request, CALVE_NOT_MATCHED) > 0;
@@ -212,7 +213,8 @@ static calve_status divide(merge *m, calve_job *job, calve_error *err) {
 static calve_status join_and_retire(merge *m, calve_error *err) {
     CALVE_TRY(join(m, err));
     CALVE_TRY(note_consulted(m, err));
-    return calve_env_run(m->plan->view.env, "merge", m->plan->file_count, finish_file, m, err);
+    return calve_env_run(m->plan->view.env, m->edit.change->command, m->plan->file_count, finish_file, m,
+                         err);
 }
 
 calve_status calve_merge(calve_job *job, const calve_merge_request *request, calve_error *err) {
