@@ -35,6 +35,14 @@ UPDATE db.t SET id = 25 WHERE id = 2;
 SELECT id FROM db.t WHERE _file LIKE '%/id_trunc=20/%';
 = 25
 
+-- case: a MERGE does not round decimal keys into a match
+CREATE TABLE db.k AS SELECT CAST(1 AS DECIMAL(38, 0)) AS k;
+MERGE INTO db.k t USING (SELECT CAST(v AS DECIMAL(38, 30)) AS k FROM (VALUES (1.0000000001), (1.4)) u(v)) s
+ON t.k = s.k WHEN MATCHED THEN DELETE;
+~ {"rows_deleted": 0}
+MERGE INTO db.k t USING (SELECT CAST(1 AS DECIMAL(38, 30)) AS k) s ON t.k = s.k WHEN MATCHED THEN DELETE;
+~ {"rows_deleted": 1}
+
 -- case: two source rows may hit one row only if the one WHEN MATCHED is a plain DELETE, as in Spark
 MERGE INTO db.t t USING (VALUES (1), (1)) s(id) ON t.id = s.id WHEN MATCHED AND s.id = 1 THEN DELETE;
 ! 1 more than one source row | id = 1

@@ -49,9 +49,13 @@ static calve_status add_term(calve_join_terms *terms, const calve_expr_builder *
     if (!(sides_of(term, source) & SOURCE))
         return calve_both(&terms->target_only, b, terms->target_only, term, err);
     if ((term->op == CALVE_OP_EQ || term->op == CALVE_OP_SAME) && terms->key_count < CALVE_MAX_KEYS)
-        for (size_t i = 0; i < 2; i++)
-            if (sides_of(term->args[i], source) == TARGET && sides_of(term->args[1 - i], source) == SOURCE)
-                return add_key(terms, b, term->args[i], term->args[1 - i], term->op == CALVE_OP_SAME, err);
+        for (size_t i = 0; i < 2; i++) {
+            const calve_expr *own = term->args[i], *theirs = term->args[1 - i];
+            if (sides_of(own, source) != TARGET || sides_of(theirs, source) != SOURCE) continue;
+            CALVE_TRY(add_key(terms, b, own, theirs, term->op == CALVE_OP_SAME, err));
+            /* Decimals that no one type holds are rounded to make a key, so a hit is only a candidate. */
+            if (calve_type_equal(own->type, theirs->type)) return CALVE_OK;
+        }
     return calve_both(&terms->residual, b, terms->residual, term, err);
 }
 
