@@ -10,13 +10,23 @@ static bool is_conjunct(const calve_ast_expr *tree, const calve_ast_expr *of) {
     return tree == of;
 }
 
+static bool is_integer(const calve_type *type) {
+    return type->kind == CALVE_INT || type->kind == CALVE_LONG;
+}
+
+bool calve_in_is_equality(const calve_type *value, const calve_type *keys) {
+    return (calve_type_equal(value, keys) && !calve_type_is_nested(keys)) ||
+           (is_integer(value) && is_integer(keys));
+}
+
 bool calve_may_join(const calve_binder *b, const calve_ast_expr *subquery, const calve_type *value,
                     const calve_type *keys) {
     if (!b->semi_join || b->semi_join->keys || !is_conjunct(subquery, b->semi_join->where)) return false;
-    /* IN and = differ over a NULL inside a nested value. */
+    if (keys->field_count == 1) return calve_in_is_equality(value, keys->fields->type);
+    if (value->kind != CALVE_STRUCT || value->field_count != keys->field_count) return false;
     for (size_t i = 0; i < keys->field_count; i++)
-        if (calve_type_is_nested(keys->fields[i].type)) return false;
-    return keys->field_count == 1 || (value->kind == CALVE_STRUCT && value->field_count == keys->field_count);
+        if (!calve_in_is_equality(value->fields[i].type, keys->fields[i].type)) return false;
+    return true;
 }
 
 static calve_status equate(const calve_expr **out, calve_binder *b, const calve_expr *value,

@@ -45,17 +45,11 @@ static calve_status compare_with(const calve_expr **out, calve_binder *b, calve_
     return calve_bind_apply(out, b, op, value, *out);
 }
 
-static bool is_integer(const calve_type *type) {
-    return type->kind == CALVE_INT || type->kind == CALVE_LONG;
-}
-
 /* Whatever the IN would give for a file's rows, statistics allow that this may give it too. */
 static calve_status in_sketch(const calve_expr **out, calve_binder *b, const calve_expr *value,
                               const calve_column *keys) {
     CALVE_TRY(calve_expr_in_withheld(out, &b->build, value, keys, b->err));
-    bool is_alike =
-        calve_type_equal(value->type, keys->type) || (is_integer(value->type) && is_integer(keys->type));
-    if (!is_alike || calve_type_is_nested(keys->type) || calve_type_is_floating(keys->type)) return CALVE_OK;
+    if (!calve_in_is_equality(value->type, keys->type) || calve_type_is_floating(keys->type)) return CALVE_OK;
     const calve_expr *within, *test;
     CALVE_TRY(compare_with(&within, b, CALVE_OP_GE, value, keys, 0));
     CALVE_TRY(compare_with(&test, b, CALVE_OP_LE, value, keys, 1));

@@ -165,6 +165,8 @@ CALVE_MUST_USE calve_status calve_bind_aggregation(calve_rows **rows, calve_bind
                                                    const calve_groups *groups);
 
 /* bind_semi_join.c */
+/* Whether IN and = surely agree. They differ over some casts, and over a NULL inside a nested value. */
+bool calve_in_is_equality(const calve_type *value, const calve_type *keys);
 bool calve_may_join(const calve_binder *b, const calve_ast_expr *subquery, const calve_type *value,
                     const calve_type *keys);
 /* Gives all of `*rows` in `keys`. If they are too many, it moves them to `b->semi_join` instead, and gives
