@@ -147,7 +147,7 @@ def categories_by_pyarrow(path, rows):
 def categories_by_duckdb(path, rows):
     with duckdb.connect() as db:
         db.register("given", pa.Table.from_pylist(rows))
-        db.execute("CREATE TYPE names AS ENUM (SELECT DISTINCT name FROM given)")
+        db.execute("CREATE TYPE names AS ENUM (SELECT DISTINCT name FROM given WHERE name IS NOT NULL)")
         db.sql("SELECT id, name::names AS name FROM given").write_parquet(
             str(path), row_group_size=2048, compression="uncompressed"
         )
@@ -156,6 +156,7 @@ def categories_by_duckdb(path, rows):
 @pytest.mark.parametrize("write", [categories_by_pyarrow, categories_by_duckdb])
 def test_a_removed_category_leaves_the_row_groups_that_listed_it_and_never_used_it(calve, write):
     rows = [{"id": i, "name": "SECRET" if i == 5 else f"name {i % 3}"} for i in range(3 * 2048)]
+    rows += [{"id": i, "name": None} for i in range(3 * 2048, 4 * 2048)]
     path = calve.cwd / "categories.parquet"
     write(path, rows)
     last = pq.read_metadata(path).row_group(2).column(1)
@@ -164,9 +165,11 @@ def test_a_removed_category_leaves_the_row_groups_that_listed_it_and_never_used_
 
     calve.sql("DELETE FROM db.t WHERE id IN (5, 3000)")
     [spliced] = data_files(calve, "db.t")
-    assert pq.read_metadata(spliced).num_row_groups == 3
+    assert pq.read_metadata(spliced).num_row_groups == 4
     assert b"SECRET" not in spliced.read_bytes()
-    assert pq.read_table(spliced).to_pylist() == [row for row in rows if row["id"] not in (5, 3000)]
+    kept = [row for row in rows if row["id"] not in (5, 3000)]
+    assert pq.read_table(spliced).to_pylist() == kept
+    assert duckdb.read_parquet(str(spliced)).fetchall() == [(row["id"], row["name"]) for row in kept]
 
 
 def test_a_splice_does_not_adopt_the_bounds_of_a_writer_that_got_them_wrong(calve):
