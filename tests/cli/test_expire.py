@@ -1,5 +1,6 @@
 """expire, remove-orphans and maintain delete the files that nothing needs, and no others."""
 
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -75,6 +76,17 @@ def test_expiry_after_a_rollback_does_not_carry_out_the_abandoned_removals(calve
     insert(calve, [7])
     assert one(calve, "expire", "db.t", *NOW)["snapshots_after"] == 1
     assert ids(calve) == [5, 6, 7]
+
+
+def test_an_age_of_zero_takes_in_snapshots_that_are_ahead_of_the_clock(calve):
+    create(calve)
+    insert(calve, [1], [2])
+    stored = json.loads(metadata_file(calve).read_text())["snapshots"]
+    edit_metadata(
+        calve, snapshots=[each | {"timestamp-ms": each["timestamp-ms"] + 50_000} for each in stored]
+    )
+    assert one(calve, "expire", "db.t", "--older-than", "1h")["snapshots_expired"] == 0
+    assert one(calve, "expire", "db.t", *NOW)["snapshots_expired"] == 1
 
 
 def test_branches_keep_their_own_history_and_old_refs_go(calve):

@@ -158,8 +158,12 @@ static calve_status read_ids(calve_retention *policy, calve_arena *arena, const 
 calve_status calve_retention_options(calve_retention *out, calve_arena *arena, const calve_env *env,
                                      const calve_arguments *arguments, calve_error *err) {
     const char *ids = calve_props_get(&arguments->options, "snapshots", NULL);
+    int64_t age;
     *out = (calve_retention){calve_env_now_ms(env)};
     CALVE_TRY(calve_option_cutoff(&out->cutoff_ms, env, arguments, err));
+    CALVE_TRY(calve_option_duration(&age, arguments, "older-than", -1, err));
+    /* Quick commits, or another writer's clock, can put a snapshot ahead of ours. */
+    if (age == 0) out->cutoff_ms = INT64_MAX;
     CALVE_TRY(calve_option_int(&out->retain_last, arguments, "retain-last", 0, err));
     if (out->retain_last < 1 && calve_props_get(&arguments->options, "retain-last", NULL))
         return calve_error_set(err, CALVE_USAGE, "--retain-last must be at least 1");
