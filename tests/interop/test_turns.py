@@ -18,7 +18,9 @@ def test_each_reads_what_the_other_wrote(calve, jvm, seed):
 def write_with_spark(spark, calve, count):
     """Spark does not say which snapshot it made, but every one that is not Calve's is Spark's."""
     rng, acknowledged = Random(0), {}
-    for _ in range(count):
+    for attempt in range(10 * count):
+        if attempt >= count and len(acknowledged) >= 3:
+            break
         change = crowd.draw_change(rng, by_key=False)
         try:
             spark.sql(change.sql)
@@ -39,7 +41,7 @@ def test_writing_at_once_leaves_the_rows_that_acknowledged_commits_imply(calve, 
         sparks, calves = pool.submit(write_with_spark, spark, calve, 15), {}
         for seed in range(60):
             calves |= crowd.write(calve, seed, 1, by_key)
-            if wait([sparks], timeout=0.3).done:
+            if wait([sparks], timeout=0.3).done and len(calves) >= 3:
                 break
 
     assert len(sparks.result()) >= 3 and len(calves) >= 3

@@ -1,4 +1,4 @@
-"""Maintenance and erasure of tables in MinIO behind Iceberg's REST catalog, as PyIceberg and the bucket see it."""
+"""Maintenance and erasure in MinIO behind the REST catalog, as PyIceberg and the bucket see them."""
 
 import pytest
 from pyiceberg.catalog.rest import RestCatalog

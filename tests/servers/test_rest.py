@@ -53,9 +53,13 @@ def ids(command, table):
     return command.column(f"SELECT id FROM {table} ORDER BY id")
 
 
-def test_icebergs_server_passes_the_conformance_suite(run_checks, rest, minio):
+def test_icebergs_server_passes_the_conformance_suite(run_checks, rest, minio, lake):
     settings = " ".join(map("=".join, ({"uri": rest} | minio.settings()).items()))
+    before = lake.rows("list")
     assert "catalog: CALVE_TEST_CATALOG" in run_checks("test_catalog", CALVE_TEST_CATALOG=settings)
+    for left in lake.rows("list"):  # their snapshots have no files, so later tests could delete nothing
+        if left not in before:
+            lake.sql("DROP TABLE " + ".".join(f"`{level}`" for level in left["table"].split(".")))
 
 
 def test_seaweedfs_server_passes_the_conformance_suite(run_checks, seaweedfs):

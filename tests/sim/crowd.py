@@ -16,6 +16,7 @@ Rows = list[tuple[int, int]]
 KEYS = 24
 FIRST_ROWS = [(key, 0) for key in range(KEYS)]
 LOST = 4
+TRIES = 10
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ def write(calve: Calve, seed: int, count: int, by_key: bool = True) -> dict[str,
                 "--key",
                 "id",
             ]
-        result = calve.attempt("--format", "jsonl", "--threads", 1, *words)
+        for _ in range(TRIES):  # so that how much gets through does not depend on the machine
+            result = calve.attempt("--format", "jsonl", "--threads", 1, *words)
+            if result.returncode != LOST:
+                break
         require(result.returncode in (0, LOST), str(result))
         if result.returncode == 0 and (snapshot := result.rows()[0]["snapshot_id"]):
             acknowledged[snapshot] = change
