@@ -172,6 +172,7 @@ calve_status calve_partial_add(calve_partial *p, const calve_column *batch, calv
 
 /* How many of the `total` entries of one of the tables of `p` to take next. */
 static size_t next_count(const calve_partial *p, size_t first, size_t total) {
+    if (first == total) return 0; /* weighing looks at every aggregate, and this is asked for each */
     size_t fitting = calve_mem_batch() / (calve_partial_size(p) / (total + 1) + 1) + 1;
     return CALVE_MIN(total - first, CALVE_MIN(fitting, (size_t)CALVE_BATCH_ROWS));
 }
