@@ -4,8 +4,6 @@
 
 #include <stdarg.h>
 
-#include "base/mem.h"
-
 json_t *calve_json_member(const json_t *object, const char *key) {
     json_t *value = json_object_get(object, key);
     return json_is_null(value) ? NULL : value;
@@ -189,21 +187,7 @@ static calve_bytes key_before(calve_bytes text, size_t position) {
     return (calve_bytes){text.data + start, end - start};
 }
 
-/* About what jansson would allocate, by the punctuation. Its memory cannot be counted as it is taken. */
-static size_t tree_size(calve_bytes text) {
-    static const uint8_t costs[256] = {['{'] = 224, ['['] = 128, [':'] = 64, [','] = 40, ['"'] = 16};
-    size_t size = text.size;
-    for (size_t i = 0; i < text.size; i++) size += costs[text.data[i]];
-    return size;
-}
-
 calve_status calve_json_read(json_t **out, calve_bytes text, calve_error *err) {
-    *out = NULL;
-    size_t needed = tree_size(text);
-    if (needed > calve_mem_limit())
-        return calve_error_set(err, CALVE_NO_MEMORY,
-                               "parsing it would take about %zu MB, which is over the memory limit",
-                               needed >> 20);
     json_error_t failure;
     CALVE_TRY(calve_json_load(out, &failure, text, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, err));
     if (*out) return CALVE_OK;
