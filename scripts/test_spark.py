@@ -1,6 +1,7 @@
 """Runs tests/spark on each PySpark that Calve supports, and ends with the tally.
 
-Arguments go to pytest. `--quick` alone runs every operation and one killed executor, on the newest release.
+Arguments go to pytest. `--quick` alone runs every operation on both releases. On the newest it
+kills an executor during each, and on the other during a shuffled MERGE.
 """
 
 import os
@@ -14,7 +15,10 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = Path(os.environ.get("CALVE_PEERS") or Path.home() / ".cache" / "calve" / "peers").absolute()
 RELEASES = {"4.1": "python", "3.5": "spark35"}
-QUICK = ["-k", "test_each_operation_gives_what_a_local_run_gives[v2] or leaves_no_file[delete]"]
+QUICK = {
+    "4.1": "local_run_gives[v2] or killed_executor or no_secret",
+    "3.5": "local_run_gives[v2] or unclustered",
+}
 
 
 def run(environment: str, scratch: Path, options: list[str]) -> Counter[str]:
@@ -39,10 +43,10 @@ def run(environment: str, scratch: Path, options: list[str]) -> Counter[str]:
 def main() -> int:
     total: Counter[str] = Counter()
     quick = sys.argv[1:] == ["--quick"]
-    for release, environment in list(RELEASES.items())[: 1 if quick else None]:
+    for release, environment in RELEASES.items():
         print(f"PySpark {release}", flush=True)
         with tempfile.TemporaryDirectory(prefix="calve-pyspark-") as scratch:
-            total += run(environment, Path(scratch), QUICK if quick else sys.argv[1:])
+            total += run(environment, Path(scratch), ["-k", QUICK[release]] if quick else sys.argv[1:])
     print(f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped")
     return int(total["failed"] > 0)
 

@@ -2,7 +2,7 @@
 
 import ctypes
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from calve._connection import Connection
 
 DRIVER_ADDRESS = 2**64 - 1
+BATCH_TASKS = 64  # made in one turn at the connection
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,12 @@ class DueTasks(Sequence[Task]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return [self[place] for place in self._places[index]]
-        return self._job._task(self._round, self._places[index])
+            return self._job._tasks(self._round, self._places[index])
+        return self._job._tasks(self._round, [self._places[index]])[0]
+
+    def __iter__(self) -> Iterator[Task]:
+        for first in self._places[::BATCH_TASKS]:
+            yield from self[first : first + BATCH_TASKS]
 
 
 class Job:
@@ -79,13 +84,16 @@ class Job:
         with self._connection._turn():
             return DueTasks(self, lib.calve_tasks_count(self._open_handle()))
 
-    def _task(self, of_round: int, index: int) -> Task:
-        task = _native.Task()
+    def _tasks(self, of_round: int, places: Iterable[int]) -> list[Task]:
         with self._connection._turn():
             if of_round != self._round:
                 raise UsageError("these tasks were due before the last commit(): call tasks() again")
-            _native.check(lib.calve_tasks_get, ctypes.byref(task), self._open_handle(), index)
-            data = ctypes.string_at(task.message.data, task.message.size)
+            return [self._task(index) for index in places]
+
+    def _task(self, index: int) -> Task:
+        task = _native.Task()
+        _native.check(lib.calve_tasks_get, ctypes.byref(task), self._open_handle(), index)
+        data = ctypes.string_at(task.message.data, task.message.size)
         return Task(data, task.address, None if task.piece < 0 else task.piece, task.sends)
 
     def commit(self, results: Iterable[bytes]) -> Result | None:

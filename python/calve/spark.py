@@ -179,7 +179,7 @@ class Executor:
                 yield from spool
         yield DRIVER_ADDRESS, report
 
-    def run_among(self, items: Iterator[tuple[int, Task | bytes]]) -> Iterator[tuple[int, bytes | Report]]:
+    def run_among(self, items: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, bytes | Report]]:
         """A partition has one task somewhere among its parcels, and is never in memory whole."""
         with ExitStack() as stack:
             early, rest = Spool(stack), (item for _, item in items)

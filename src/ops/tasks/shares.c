@@ -24,7 +24,8 @@ typedef struct calve_packed_deletes {
 } packed_deletes;
 
 typedef struct {
-    calve_packer packer;
+    calve_packer packer; /* for one entry at a time */
+    calve_arena arena;
     CALVE_VEC(packed_file) files;
 } batch;
 
@@ -44,9 +45,12 @@ typedef struct {
 
 static calve_status add_file(batch *to, const calve_metadata *metadata, const calve_entry *entry,
                              calve_error *err) {
-    size_t start = to->packer.buf.size;
+    calve_buf_clear(&to->packer.buf);
     calve_pack_entry(&to->packer, metadata, entry);
-    packed_file file = {.packed.size = to->packer.buf.size - start,
+    CALVE_TRY(calve_packed(&to->packer, err));
+    const char *kept = calve_arena_text(&to->arena, calve_buf_view(&to->packer.buf));
+    CALVE_TRY(calve_allocated(kept, err));
+    packed_file file = {.packed = {(const uint8_t *)kept, to->packer.buf.size},
                         .path = calve_hash_bytes(calve_bytes_of(entry->path)),
                         .partition = calve_hash_bytes(entry->partition_key),
                         .bytes = CALVE_MIN(CALVE_MAX(entry->file_size, 0), LARGEST_FILE) + OPENING_BYTES};
@@ -93,15 +97,8 @@ static calve_status join_batches(packed_file **out, size_t *count, planner *p, c
     CALVE_TRY(calve_allocated(*out = CALVE_ARENA_NEW(p->arena, packed_file, total), err));
     *count = 0;
     for (batch *b = p->batches; b <= p->batches + p->manifests.count; b++) {
-        CALVE_TRY(calve_packed(&b->packer, err));
-        if (!b->files.count) continue;
-        const uint8_t *next = calve_arena_copy(p->arena, b->packer.buf.data, b->packer.buf.size);
-        CALVE_TRY(calve_allocated(next, err));
-        for (size_t i = 0; i < b->files.count; next += b->files.items[i++].packed.size) {
-            b->files.items[i].packed.data = next;
-            (*out)[(*count)++] = b->files.items[i];
-        }
-        calve_buf_free(&b->packer.buf);
+        for (size_t i = 0; i < b->files.count; i++) (*out)[(*count)++] = b->files.items[i];
+        calve_arena_absorb(p->arena, &b->arena);
         CALVE_VEC_FREE(&b->files);
     }
     return CALVE_OK;
@@ -228,6 +225,7 @@ calve_status calve_shares_plan(calve_shares *out, calve_arena *arena, const calv
 done:
     for (size_t b = 0; b <= p.manifests.count; b++) {
         calve_buf_free(&p.batches[b].packer.buf);
+        calve_arena_free(&p.batches[b].arena);
         CALVE_VEC_FREE(&p.batches[b].files);
     }
     calve_free(p.batches);
