@@ -52,11 +52,12 @@ typedef struct calve_task {
     uint64_t address;
     int64_t piece; /**< Which piece of a MERGE's source it reads and sends on, or -1. An undivided source is
                       piece 0. */
-    bool sends;    /**< It may send parcels. The tasks that are due all agree in this. */
 } calve_task;
 
 /** How many tasks are due. They are independent of one another. */
 CALVE_API size_t calve_tasks_count(const calve_tasks *tasks);
+/** Whether they may send parcels, and not only their results. */
+CALVE_API bool calve_tasks_send_parcels(const calve_tasks *tasks);
 CALVE_API CALVE_MUST_USE calve_status calve_tasks_get(calve_task *out, calve_tasks *tasks, size_t index,
                                                       calve_error *err);
 

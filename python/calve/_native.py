@@ -92,12 +92,7 @@ class Message(ctypes.Structure):
 
 
 class Task(ctypes.Structure):
-    _fields_ = [
-        ("message", Message),
-        ("address", c_uint64),
-        ("piece", ctypes.c_int64),
-        ("sends", ctypes.c_bool),
-    ]
+    _fields_ = [("message", Message), ("address", c_uint64), ("piece", ctypes.c_int64)]
 
 
 class TaskIo(ctypes.Structure):
@@ -144,6 +139,7 @@ _declare(lib, "calve_statements_free", None, _P)
 _declare(lib, "calve_tasks_plan", c_int, _P, _P, _P, _P)
 _declare(lib, "calve_tasks_plan_command", c_int, _P, _P, c_char_p, _P, _P, _P, _P)
 _declare(lib, "calve_tasks_count", c_size_t, _P)
+_declare(lib, "calve_tasks_send_parcels", ctypes.c_bool, _P)
 _declare(lib, "calve_tasks_get", c_int, _P, _P, c_size_t, _P)
 _declare(lib, "calve_task_run", c_int, _P, _P, _P, _P)
 _declare(lib, "calve_tasks_commit", c_int, _P, _P, _P, c_size_t, _P)

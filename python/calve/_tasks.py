@@ -30,7 +30,7 @@ class Task:
     data: bytes = field(repr=False)
     address: int
     piece: int | None
-    sends: bool
+    sends: bool = False
 
 
 def _message(data: bytes) -> _native.Message:
@@ -88,13 +88,14 @@ class Job:
         with self._connection._turn():
             if of_round != self._round:
                 raise UsageError("these tasks were due before the last commit(): call tasks() again")
-            return [self._task(index) for index in places]
+            sends = lib.calve_tasks_send_parcels(self._open_handle())
+            return [self._task(index, sends) for index in places]
 
-    def _task(self, index: int) -> Task:
+    def _task(self, index: int, sends: bool) -> Task:
         task = _native.Task()
-        _native.check(lib.calve_tasks_get, ctypes.byref(task), self._open_handle(), index)
+        _native.check(lib.calve_tasks_get, ctypes.byref(task), self._handle, index)
         data = ctypes.string_at(task.message.data, task.message.size)
-        return Task(data, task.address, None if task.piece < 0 else task.piece, task.sends)
+        return Task(data, task.address, None if task.piece < 0 else task.piece, sends)
 
     def commit(self, results: Iterable[bytes]) -> Result | None:
         """Uses the first result of each task, and publishes once it has them all. None means that tasks are

@@ -117,6 +117,10 @@ size_t calve_tasks_count(const calve_tasks *tasks) {
     return tasks->driver.roster.due.count;
 }
 
+bool calve_tasks_send_parcels(const calve_tasks *tasks) {
+    return calve_tasks_count(tasks) && calve_task_sends(tasks->driver.roster.due.items[0]);
+}
+
 calve_status calve_tasks_get(calve_task *out, calve_tasks *tasks, size_t index, calve_error *err) {
     CALVE_DEFAULT_ERROR(err);
     *out = (calve_task){0};
@@ -128,8 +132,7 @@ calve_status calve_tasks_get(calve_task *out, calve_tasks *tasks, size_t index, 
     CALVE_TRY(calve_roster_pack(&tasks->task, roster, task, err));
     *out = (calve_task){{tasks->task.buf.data, tasks->task.buf.size},
                         task->address,
-                        task->kind == CALVE_ROUTE_TASK ? (int64_t)task->piece : -1,
-                        calve_task_sends(task)};
+                        task->kind == CALVE_ROUTE_TASK ? (int64_t)task->piece : -1};
     return CALVE_OK;
 }
 
