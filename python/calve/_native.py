@@ -155,7 +155,7 @@ _declare(lib, "calve_result_arrow", c_int, _P, _P, _P)
 _declare(lib, "calve_result_render", c_int, _P, _P, WriteFunction, _P, _P)
 _declare(lib, "calve_result_save", c_int, _P, c_char_p, _P, _P)
 _declare(glue, "calve_python_new_capsule", ctypes.py_object)
-_declare(glue, "calve_python_heed_interrupts", c_bool, _P, _P)
+_declare(glue, "calve_python_heed_interrupts", c_bool, _P, _P, ctypes.c_ulong)
 _declare(glue, "calve_python_collect", c_bool, _P, _P)
 
 # A prototype of our own, since other packages declare the shared ctypes.pythonapi as they please.

@@ -25,11 +25,11 @@ def _output(kind: int, raw: bool = False, max_rows: int = 0) -> object:
     )
 
 
-def _ctrl_c_raises_here() -> bool:
-    return (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    )
+def _ctrl_c_is_meant_for_this_thread() -> bool:
+    """The main one, or one that Python did not start, such as those on which DuckDB works for it."""
+    thread = threading.current_thread()
+    serves_main = thread is threading.main_thread() or type(thread).__name__ == "_DummyThread"
+    return serves_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
 class Result:
@@ -72,7 +72,8 @@ class Result:
         capsule: object = glue.calve_python_new_capsule()
         stream = _native.stream_in(capsule)
         _native.check(lib.calve_result_arrow, stream, self._handle)
-        if _ctrl_c_raises_here() and not glue.calve_python_heed_interrupts(stream, self._connection):
+        heeding = (stream, self._connection, threading.main_thread().ident)
+        if _ctrl_c_is_meant_for_this_thread() and not glue.calve_python_heed_interrupts(*heeding):
             raise MemoryError
         return capsule
 

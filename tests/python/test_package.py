@@ -1,5 +1,6 @@
 """The Python package, beside the libraries that its users have."""
 
+import _thread
 import ctypes
 import datetime
 import decimal
@@ -7,12 +8,14 @@ import functools
 import gc
 import operator
 import os
+import queue
 import re
 import signal
 import subprocess
 import sys
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import polars as pl
@@ -270,15 +273,48 @@ def heard_ctrl_c(read):
 @pytest.mark.parametrize("reader", READERS)
 def test_ctrl_c_stops_another_library_that_waits_for_a_batch(db, press_ctrl_c, reader):
     result = db.sql(f"SELECT max(id) FROM {ENDLESS}")
-    resting = handler_address()
+    READERS[reader](db.sql("SELECT 1"))  # so that it has imported all that it needs
     with subprocess.Popen([sys.executable, "-c", PRESS_ONCE_BUSY], stdin=subprocess.PIPE) as presser:
         assert heard_ctrl_c(lambda: (presser.stdin.close(), READERS[reader](result)))
-    assert handler_address() == resting
     assert db.sql("SELECT 1 AS n").record() == {"n": 1}
 
 
 def handler_address():
     return ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))(signal.SIGINT)
+
+
+def test_the_handler_is_given_back_and_a_ctrl_c_that_was_handled_stops_no_later_reading(db, press_ctrl_c):
+    resting = handler_address()
+    reader = pa.RecordBatchReader.from_stream(db.sql("SELECT 1"))
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    assert reader.read_all().num_rows == 1
+    gc.collect()
+    del reader
+    assert handler_address() == resting
+
+
+def test_ctrl_c_just_before_a_helper_thread_reads_stops_it(db, press_ctrl_c):
+    reader = pa.RecordBatchReader.from_stream(db.sql("SELECT 1"))
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    with ThreadPoolExecutor() as helpers, pytest.raises(OSError, match="cancelled"):
+        helpers.submit(reader.read_all).result()
+
+
+@pytest.mark.parametrize("foreign", [True, False])
+def test_ctrl_c_reaches_a_stream_opened_by_a_librarys_thread_but_not_by_the_users(db, press_ctrl_c, foreign):
+    result, opened = db.sql("SELECT 1"), queue.SimpleQueue()
+
+    def open_stream():
+        opened.put(pa.RecordBatchReader.from_stream(result))
+
+    _thread.start_new_thread(open_stream, ()) if foreign else threading.Thread(target=open_stream).start()
+    reader = opened.get()
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    with ThreadPoolExecutor() as helpers:
+        assert (helpers.submit(reader.read_all).exception() is not None) == foreign
 
 
 def test_ctrl_c_between_two_batches_stops_the_reader(db, press_ctrl_c):
