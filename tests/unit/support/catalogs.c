@@ -10,7 +10,11 @@ calve_status catalogs_create(calve_table **out, const calve_env *env, calve_cata
     calve_table_definition definition = versions_definition(&arena, "2");
     calve_status st = calve_table_stage(out, env, catalog, name, &definition, &test_error);
     calve_arena_free(&arena);
-    return st == CALVE_OK ? catalogs_set(*out, "created", "yes", &test_error) : st;
+    if (st == CALVE_OK) st = catalogs_set(*out, "created", "yes", &test_error);
+    if (st == CALVE_OK) return st;
+    calve_table_close(*out);
+    *out = NULL;
+    return st;
 }
 
 calve_status catalogs_set(calve_table *table, const char *key, const char *value, calve_error *err) {
