@@ -33,7 +33,7 @@ class Ratio:
         ratio = self.numerator / self.denominator
         met = ratio >= self.target if self.at_least else ratio <= self.target
         return (
-            f"| {self.name} | {self.numerator:#.3g} / {self.denominator:#.3g} = {ratio:.2f} "
+            f"| {self.name} | {self.numerator:.3f} / {self.denominator:.3f} = {ratio:.2f} "
             f"| at {'least' if self.at_least else 'most'} {self.target:g}: {'met' if met else 'MISSED'} |"
         )
 

@@ -71,7 +71,7 @@ def imports(warehouse: Path, text: Path) -> Iterator[tuple[str, dict[str, Cost]]
 
 
 def upsert(warehouse: Path, changes: Path) -> dict[str, Cost]:
-    """PyIceberg's upsert builds one filter from every key, and does not get through a million."""
+    """PyIceberg is left out: its upsert was stopped unfinished after ten times Calve's processor time."""
     fork = tables.Fork(warehouse)
     masking = next(workload for workload in WORKLOADS if workload.name == "merge-mor")
     changed = f"* REPLACE (if({CDC_KEYS}, {MORE_QUANTITY}, l_quantity) AS l_quantity)"
