@@ -1,9 +1,9 @@
 /* chunk_builder.c: turns levels and physical values into stored pages, their summaries and a bloom filter. */
 #include "format/parquet/chunk_builder.h"
 
+#include "base/cpu.h"
 #include "format/parquet/bloom.h"
 #include "format/parquet/pack.h"
-#include "format/parquet/unpack.h"
 
 void calve_pqw_scratch_free(calve_pqw_scratch *scratch) {
     calve_buf_free(&scratch->body);
@@ -35,11 +35,23 @@ calve_status calve_pqw_chunk_absorb(calve_pqw_chunk *chunk, calve_pqw_chunk *par
     return CALVE_OK;
 }
 
+/* Not calve_gather(): writing was measured a few percent slower with its vector gathers. */
+CALVE_SPECIALISED void gather(uint8_t *to, const uint8_t *entries, const uint32_t *indices, size_t count,
+                              size_t size) {
+    for (size_t i = 0; i < count; i++) memcpy(to + i * size, entries + indices[i] * size, size);
+}
+
 calve_status calve_pqw_gather(calve_buf *out, const calve_pqw_leaf *leaf, const calve_pqw_content *content,
                               calve_error *err) {
     size_t size = leaf->item_size, count = content->value_count;
     CALVE_TRY(calve_buf_reserve(out, count * size, err));
-    calve_gather(out->data + out->size, content->items, content->indices, count, size);
+    uint8_t *to = out->data + out->size;
+    switch (size) {
+    case 4: gather(to, content->items, content->indices, count, 4); break;
+    case 8: gather(to, content->items, content->indices, count, 8); break;
+    case 16: gather(to, content->items, content->indices, count, 16); break;
+    default: gather(to, content->items, content->indices, count, size);
+    }
     out->size += count * size;
     return CALVE_OK;
 }
