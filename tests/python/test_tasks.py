@@ -234,6 +234,30 @@ def test_a_table_that_is_not_clustered_is_not_sent_the_source_once_for_each_task
     assert_twins_agree(db)
 
 
+def test_a_task_that_joins_on_disk_still_tells_which_source_rows_matched():
+    class Cramped(Scheduler):
+        def run(self, task):
+            usual = package._native.lib.calve_memory_limit()
+            try:
+                return super().run(task, memory_limit="24MB", temp_dir="temp")
+            finally:
+                connect(memory_limit=usual).close()
+
+    ids = [n * 7919 % 800_000 for n in range(800_000)]
+    pieces = [pa.table({"id": ids[first : first + 20_000]}) for first in range(0, len(ids), 20_000)]
+    merge = "MERGE INTO db.t t USING s ON t.id = s.id WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *"
+    with connect() as db:
+        db.sql("CREATE TABLE db.t AS SELECT id FROM range(0, 800000, 2)")
+        plan = {"sources": {"s": pieces[0][:0]}, "divided": ("s", len(pieces))}
+        with db.plan(merge, **plan) as job, pytest.raises(package.Error, match="temporary file in temp"):
+            Cramped(job, pieces=pieces).finish()
+        Path("temp").mkdir()
+        with db.plan(merge, **plan) as job:
+            Cramped(job, pieces=pieces).finish()
+        found = db.sql("SELECT count(*) AS n, count(DISTINCT id) AS ids, sum(id % 2) AS odd FROM db.t")
+        assert found.records() == [{"n": 400_000, "ids": 400_000, "odd": 400_000}]
+
+
 def test_a_small_source_is_copied_rather_than_the_keys_shuffled(scattered):
     db, source = scattered
     expected = db.sql(MERGE.format(t="db.local"), sources={"s": source[100:102]})
