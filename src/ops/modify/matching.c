@@ -197,25 +197,25 @@ static calve_status start_matcher(calve_matcher *v, calve_error *err) {
     return m->terms.residual ? calve_evaluator_new(&v->residual, m->terms.residual, err) : CALVE_OK;
 }
 
-calve_status calve_matcher_run(calve_matcher *v, const calve_target_rows *rows, calve_error *err) {
-    const calve_join_table *table = &v->part->table;
-    if (!v->pairs.type) CALVE_TRY(start_matcher(v, err));
+calve_status calve_matcher_run(calve_matcher *matcher, const calve_target_rows *rows, calve_error *err) {
+    const calve_join_table *table = &matcher->part->table;
+    if (!matcher->pairs.type) CALVE_TRY(start_matcher(matcher, err));
     size_t most = calve_batch_rows(rows->batch, calve_batch_rows(&table->rows, CALVE_BATCH_ROWS));
     for (size_t i = 0; i < rows->batch->length; i++) {
         for (uint32_t row = rows->candidates[i]; row != CALVE_NO_ROW; row = table->next[row]) {
-            CALVE_TRY(CALVE_VEC_PUSH(&v->target_rows, (uint32_t)i, err));
-            CALVE_TRY(CALVE_VEC_PUSH(&v->source_rows, row, err));
-            if (v->target_rows.count == most) CALVE_TRY(run_pairs(v, rows, err));
+            CALVE_TRY(CALVE_VEC_PUSH(&matcher->target_rows, (uint32_t)i, err));
+            CALVE_TRY(CALVE_VEC_PUSH(&matcher->source_rows, row, err));
+            if (matcher->target_rows.count == most) CALVE_TRY(run_pairs(matcher, rows, err));
         }
     }
-    return v->target_rows.count ? run_pairs(v, rows, err) : CALVE_OK;
+    return matcher->target_rows.count ? run_pairs(matcher, rows, err) : CALVE_OK;
 }
 
-void calve_matcher_free(calve_matcher *v) {
-    calve_clauses_free(&v->clauses);
-    calve_evaluator_free(v->residual);
-    calve_column_free(&v->pairs);
-    calve_buf_free(&v->joined);
-    CALVE_VEC_FREE(&v->target_rows);
-    CALVE_VEC_FREE(&v->source_rows);
+void calve_matcher_free(calve_matcher *matcher) {
+    calve_clauses_free(&matcher->clauses);
+    calve_evaluator_free(matcher->residual);
+    calve_column_free(&matcher->pairs);
+    calve_buf_free(&matcher->joined);
+    CALVE_VEC_FREE(&matcher->target_rows);
+    CALVE_VEC_FREE(&matcher->source_rows);
 }

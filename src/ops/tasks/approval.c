@@ -1,5 +1,6 @@
 /* approval.c: trying a table's enforced rules as an errand. */
 #include "base/hash.h"
+#include "base/json_memory.h"
 #include "ops/tasks/errands.h"
 
 static int append_json(const char *text, size_t size, void *packer) {
@@ -47,7 +48,8 @@ static void free_metadata(void *metadata) {
 calve_status calve_open_staged(calve_view *view, calve_unpacker *brief, calve_error *err) {
     calve_bytes text = calve_unpack_bytes(brief);
     CALVE_TRY(calve_unpacked(brief, err));
-    json_t *json = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
+    json_t *json;
+    CALVE_TRY(calve_json_load(&json, NULL, text, JSON_ALLOW_NUL, err));
     CALVE_TRY(calve_allocated(json, err));
     calve_metadata *staged;
     calve_status st = calve_metadata_parse(&staged, json, NULL, err);
