@@ -61,26 +61,6 @@ CALVE_AVX2 static size_t largest32_avx2(uint32_t lanes[8], const uint32_t *value
     return i;
 }
 
-CALVE_AVX2 static size_t gather4_avx2(uint8_t *out, const void *table, const uint32_t *indices,
-                                      size_t count) {
-    size_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-        __m256i at = _mm256_loadu_si256((const void *)(indices + i));
-        _mm256_storeu_si256((void *)(out + 4 * i), _mm256_i32gather_epi32(table, at, 4));
-    }
-    return i;
-}
-
-CALVE_AVX2 static size_t gather8_avx2(uint8_t *out, const void *table, const uint32_t *indices,
-                                      size_t count) {
-    size_t i = 0;
-    for (; i + 4 <= count; i += 4) {
-        __m128i at = _mm_loadu_si128((const void *)(indices + i));
-        _mm256_storeu_si256((void *)(out + 8 * i), _mm256_i32gather_epi64(table, at, 8));
-    }
-    return i;
-}
-
 /* The verdicts on a small dictionary are bits of one register, which spares the gathers. */
 CALVE_AVX2 static size_t mask_by_index_avx2(uint8_t *mask, const calve_buf *verdicts, const uint32_t *indices,
                                             size_t count) {
@@ -154,23 +134,25 @@ uint32_t calve_largest32(const uint32_t *values, size_t count) {
     return largest;
 }
 
-CALVE_SPECIALISED void gather(uint8_t *out, const uint8_t *table, const uint32_t *indices, size_t i,
-                              size_t count, size_t width) {
+/* Four plain loads and one store beat the gather instructions. */
+CALVE_SPECIALISED void gather(uint8_t *out, const uint8_t *table, const uint32_t *indices, size_t count,
+                              size_t width) {
+    size_t i = 0;
+    for (; (width == 4 || width == 8) && i + 4 <= count; i += 4) {
+        uint8_t four[4 * sizeof(uint64_t)];
+        for (size_t k = 0; k < 4; k++) memcpy(four + k * width, table + indices[i + k] * width, width);
+        memcpy(out + i * width, four, 4 * width);
+    }
     for (; i < count; i++) memmove(out + i * width, table + indices[i] * width, width);
 }
 
 void calve_gather(void *out, const void *table, const uint32_t *indices, size_t count, size_t width) {
-    size_t done = 0;
-#ifdef CALVE_X86
-    if (width == 4 && has_avx2()) done = gather4_avx2(out, table, indices, count);
-    if (width == 8 && has_avx2()) done = gather8_avx2(out, table, indices, count);
-#endif
     switch (width) {
-    case 1: gather(out, table, indices, done, count, 1); break;
-    case 4: gather(out, table, indices, done, count, 4); break;
-    case 8: gather(out, table, indices, done, count, 8); break;
-    case 16: gather(out, table, indices, done, count, 16); break;
-    default: gather(out, table, indices, done, count, width);
+    case 1: gather(out, table, indices, count, 1); break;
+    case 4: gather(out, table, indices, count, 4); break;
+    case 8: gather(out, table, indices, count, 8); break;
+    case 16: gather(out, table, indices, count, 16); break;
+    default: gather(out, table, indices, count, width);
     }
 }
 
