@@ -156,7 +156,11 @@ static calve_status read_field(void *context, size_t index, unsigned slot, calve
     const calve_pq_binding *b = &q->reader->root.children[index];
     calve_column *column = &q->batch->children[index];
     if (!b->node) return append_constant(column, b, q->wanted, err);
-    size_t length = column->length + q->wanted;
+    size_t length = column->length + q->wanted, width = calve_type_width(column->type);
+    /* Growing by steps would copy the values, and make the threads queue for the allocator. */
+    if (width) CALVE_TRY(calve_buf_reserve(&column->values, q->wanted * width, err));
+    if (calve_type_has_offsets(column->type))
+        CALVE_TRY(calve_buf_reserve(&column->offsets, q->wanted * sizeof(int32_t), err));
     CALVE_TRY(read_node(column, b, q, &q->reader->validity[index], err));
     return column->length == length ? CALVE_OK : disagree(b, err);
 }
