@@ -1,5 +1,6 @@
 """Statements whose keys, source, groups or output do not fit in the memory limit."""
 
+import itertools
 import json
 import resource
 import subprocess
@@ -275,6 +276,19 @@ def test_a_spill_that_cannot_be_written_is_a_clear_error_and_changes_nothing(cal
     assert f"writing a temporary file in {temp}: File too large" in failed.stderr
     assert (sorted(calve.warehouse.rglob("*")), calve.rows("history", "db.t")) == before
     assert not list(temp.iterdir())
+
+
+def test_a_grouping_on_disk_fails_cleanly_or_is_right_wherever_its_files_fail(faulty):
+    query = (
+        "SELECT count(*), sum(n) FROM (SELECT count(DISTINCT id) AS n FROM range(30000) GROUP BY id % 20000)"
+    )
+    options = ["--memory-limit", "8MB", "--threads", 1, "--format", "csv"]
+    for power in itertools.count():
+        result = faulty.with_env(CALVE_FAULT=f"io:{round(1.7**power)}").attempt("sql", query, *options)
+        if result.returncode == 0:
+            break
+        assert result.returncode == 1 and "a temporary file in" in result.stderr, result
+    assert power > 8 and result.stdout.split()[-1] == "20000,30000"
 
 
 def test_metadata_that_would_outgrow_the_limit_once_parsed_is_refused_by_name(calve):
