@@ -139,7 +139,7 @@ CALVE_SPECIALISED void gather(uint8_t *out, const uint8_t *table, const uint32_t
                               size_t width) {
     size_t i = 0;
     for (; (width == 4 || width == 8) && i + 4 <= count; i += 4) {
-        uint8_t four[4 * sizeof(uint64_t)];
+        uint8_t four[4 * 16]; /* unoptimised, gcc checks this loop for the widest caller too */
         for (size_t k = 0; k < 4; k++) memcpy(four + k * width, table + indices[i + k] * width, width);
         memcpy(out + i * width, four, 4 * width);
     }
