@@ -5,6 +5,9 @@ import json
 import shutil
 from pathlib import Path
 
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from upkeep import (
     create,
@@ -350,3 +353,73 @@ def test_an_upsert_that_overtakes_an_erasure_is_kept_or_else_reported(calve, the
         assert result.returncode == 0, result
     assert left(calve) == []
     assert calve.column("SELECT s FROM db.t ORDER BY id") == (["a"] if theirs == SECRET else ["a", theirs])
+
+
+def categories(path, ids, writer="pyarrow", unused=SECRET):
+    """Rows that use only the first category."""
+    if writer == "duckdb":
+        with duckdb.connect() as db:
+            db.execute(f"CREATE TYPE e AS ENUM ('a', '{unused}')")
+            query = f"SELECT unnest({ids})::BIGINT AS id, 0::BIGINT AS g, 'a'::e AS s"
+            db.sql(query).write_parquet(str(path), compression="zstd")
+        return path
+    s = pa.DictionaryArray.from_arrays(pa.array([0 if i % 2 else None for i in ids], "int8"), ["a", unused])
+    table = pa.table({"id": pa.array(ids, "int64"), "g": pa.array([0] * len(ids), "int64"), "s": s})
+    pq.write_table(table, path, compression="zstd")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("version", "writer", "where"),
+    [
+        (1, "pyarrow", f"s = '{SECRET}'"),
+        (2, "pyarrow", f"id = {SECRET_ID}"),
+        (2, "pyarrow", f"upper(s) = '{SECRET.upper()}'"),
+        (3, "duckdb", f"s = '{SECRET}' AND g = 0"),
+        (2, "duckdb", f"id = {SECRET_ID}"),
+    ],
+)
+def test_a_dictionary_entry_goes_from_a_file_that_has_no_such_row(calve, version, writer, where):
+    create(calve, version)
+    calve.run("add-files", "db.t", categories(location(calve) / "listed.parquet", [1, 2, 3], writer))
+    assert left(calve)
+    calve.sql("ALTER TABLE db.t CREATE BRANCH b")
+    if where.startswith("id"):
+        calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    rows = calve.sql("SELECT * FROM db.t WHERE id < 9 ORDER BY id")
+    assert one(calve, "erase", "db.t", "--where", where, "--yes")["complete"]
+    assert left(calve) == []
+    for source in ["db.t", "db.t VERSION AS OF 'b'"]:
+        assert calve.sql(f"SELECT * FROM {source} ORDER BY id") == rows
+
+
+def test_a_dictionary_entry_goes_from_a_list(calve):
+    calve.sql("CREATE TABLE db.t (id BIGINT, l ARRAY<STRING>)")
+    items = pa.DictionaryArray.from_arrays(pa.array([0, None, 0], "int8"), ["a", SECRET])
+    path = location(calve) / "listed.parquet"
+    table = pa.table({"id": [1, 2, 3], "l": pa.ListArray.from_arrays([0, 2, 2, 3], items)})
+    pq.write_table(table, path, compression="zstd")
+    calve.run("add-files", "db.t", path)
+    calve.sql(f"INSERT INTO db.t VALUES (4, array('b', '{SECRET}'))")
+    assert path in left(calve)
+    assert one(calve, "erase", "db.t", "--where", "id = 4", "--yes")["complete"]
+    assert (left(calve), calve.column("SELECT l FROM db.t ORDER BY id")) == ([], [["a", None], [], ["a"]])
+
+
+def test_other_entries_and_those_in_use_cost_no_file_and_no_snapshot(calve):
+    create(calve)
+    path = categories(location(calve) / "listed.parquet", [1, 2, 3], unused="b")
+    calve.run("add-files", "db.t", path)
+    calve.sql("INSERT INTO db.t VALUES (4, 0, 'a')")
+    receipt = one(calve, "erase", "db.t", "--where", "id = 4 AND s = 'a'", "--yes")
+    assert (receipt["data_files_found"], data_files(calve)) == (1, [path])
+
+
+@pytest.mark.parametrize("rows", [[1, 2], [2]])
+def test_an_orphan_with_such_a_dictionary_entry_is_listed(calve, rows):
+    create(calve)
+    calve.run("add-files", "db.t", categories(location(calve) / "live.parquet", [1], unused="b"))
+    categories(location(calve) / "harmless.parquet", rows, unused="b")
+    orphan = categories(location(calve) / "orphan.parquet", rows)
+    assert left(calve) == [orphan]
+    assert remaining(calve, *ERASE) == [orphan]

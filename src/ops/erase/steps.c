@@ -51,16 +51,19 @@ static calve_status choose_tainted(calve_entries *files, deletion *d, calve_erro
     const calve_change *change = d->edit.change;
     size_t kept = 0;
     CALVE_TRY(calve_view_files(files, NULL, &change->view, change->read, err));
+    d->file_count = 0;
     for (size_t i = 0; i < files->count; i++) {
         const calve_entry *entry = files->items[i];
         if (!is_tainted(d->traces, entry)) continue;
-        if (!calve_traces_find(d->traces, entry->path)->matches.words)
+        const calve_trace *trace = calve_traces_find(d->traces, entry->path);
+        d->file_count++;
+        if (trace->has_unused_entry) continue; /* it has no row to mask, and is only compacted */
+        if (!trace->matches.words)
             return calve_error_set(err, CALVE_NOT_FOUND, "data file %s of branch %s is missing", entry->path,
                                    d->branch);
         files->items[kept++] = entry;
     }
     files->count = kept;
-    d->file_count = (int64_t)kept;
     return CALVE_OK;
 }
 

@@ -129,7 +129,8 @@ static calve_status judge_by_rows(survey *s, calve_error *err) {
     }
     CALVE_TRY(
         calve_env_run(s->view->env, "searching data files", s->unjudged.count, judge_data_file, s, err));
-    return calve_traces_judge_keys(t, s->view, err);
+    CALVE_TRY(calve_traces_judge_keys(t, s->view, err));
+    return calve_traces_judge_dictionaries(t, s->view, err);
 }
 
 static calve_status note_partitions(calve_traces *t, calve_error *err) {
@@ -291,13 +292,16 @@ calve_status calve_traces_search(int64_t *rows, const calve_traces *t, const cal
     calve_arena arena = {0};
     calve_bitset matches = {0};
     calve_datafile *datafile;
+    bool is_listed = false;
     calve_status st;
     *rows = -1;
     CALVE_CHECK(calve_view_open(&datafile, &arena, view, &entry, NULL, err));
     for (size_t i = 0; i < t->columns.count; i++)
         if (!calve_schema_find(datafile->schema, t->columns.items[i], NULL)) goto done;
     CALVE_CHECK(find_matches(&matches, t, view, &entry, datafile, err));
-    *rows = (int64_t)calve_bitset_count(&matches);
+    size_t count = calve_bitset_count(&matches);
+    if (!count) CALVE_CHECK(calve_traces_in_dictionaries(&is_listed, t, datafile, err));
+    if (!is_listed) *rows = (int64_t)count;
 done:
     calve_bitset_free(&matches);
     calve_datafile_close(datafile);

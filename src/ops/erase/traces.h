@@ -12,8 +12,10 @@ typedef struct calve_trace {
     const calve_entry *entry;
     bool is_live; /* in some snapshot, and not only in DELETED entries */
     bool is_judged, is_tainted;
-    calve_bitset matches; /* of a live data file that has any */
-    int64_t vector_bytes; /* of the vectors that manifests name */
+    bool is_weighed;       /* by the search of dictionaries */
+    bool has_unused_entry; /* and is tainted for that alone */
+    calve_bitset matches;  /* of a live data file that has any */
+    int64_t vector_bytes;  /* of the vectors that manifests name */
 } calve_trace;
 
 enum {
@@ -35,6 +37,7 @@ typedef struct calve_traces {
     calve_arena arena;
     calve_ids columns;
     const calve_type *projection;
+    uint64_t *values; /* a Bloom filter of the matching rows' values, or NULL if there are none */
     calve_map files, entries, partitions;
 } calve_traces;
 
@@ -44,7 +47,8 @@ CALVE_MUST_USE calve_status calve_traces_survey(calve_traces *traces, const calv
 void calve_traces_free(calve_traces *traces);
 
 const calve_trace *calve_traces_find(const calve_traces *traces, const char *path); /* or NULL */
-/* How many rows of a Parquet file that no snapshot lists meet the condition, or -1 if that cannot be told. */
+/* How many rows of a Parquet file that no snapshot lists meet the condition. It is -1 if that cannot be told,
+ * or if only a dictionary may hold the values. */
 CALVE_MUST_USE calve_status calve_traces_search(int64_t *rows, const calve_traces *traces,
                                                 const calve_view *view, const char *path, int64_t size,
                                                 calve_error *err);
@@ -52,6 +56,13 @@ CALVE_MUST_USE calve_status calve_traces_search(int64_t *rows, const calve_trace
 /* From keys.c: judges the live equality delete files that are still unjudged, once the data files are. */
 CALVE_MUST_USE calve_status calve_traces_judge_keys(calve_traces *traces, const calve_view *view,
                                                     calve_error *err);
+
+/* From dictionaries.c: judges the live files that their rows have left clean. */
+CALVE_MUST_USE calve_status calve_traces_judge_dictionaries(calve_traces *traces, const calve_view *view,
+                                                            calve_error *err);
+/* Whether a Parquet file may have one of the values as a dictionary entry that no row uses. */
+CALVE_MUST_USE calve_status calve_traces_in_dictionaries(bool *out, const calve_traces *traces,
+                                                         const calve_datafile *datafile, calve_error *err);
 
 /* From words.c: what the condition comes to for a row of which only this is known, that a column or a
  * transform of it to the same type is spelled `text`. */
