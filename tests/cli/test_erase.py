@@ -13,6 +13,7 @@ from upkeep import (
     create,
     data_files,
     delete_keys,
+    edit_metadata,
     files_on_disk,
     ids,
     insert,
@@ -20,6 +21,7 @@ from upkeep import (
     metadata_file,
     one,
     parquet,
+    snapshots,
     upsert,
 )
 
@@ -422,4 +424,28 @@ def test_an_orphan_with_such_a_dictionary_entry_is_listed(calve, rows):
     categories(location(calve) / "harmless.parquet", rows, unused="b")
     orphan = categories(location(calve) / "orphan.parquet", rows)
     assert left(calve) == [orphan]
+    assert remaining(calve, *ERASE) == [orphan]
+
+
+def test_statistics_go_though_they_are_the_last_trace(calve):
+    create(calve)
+    insert(calve, [1, 2])
+    statistics = location(calve) / "metadata" / "table.stats"
+    statistics.write_text(SECRET)
+    file = {"snapshot-id": int(snapshots(calve)[0]["snapshot_id"]), "statistics-path": str(statistics)}
+    edit_metadata(calve, **{"partition-statistics": [{**file, "file-size-in-bytes": len(SECRET)}]})
+    assert "1 statistics file" in calve.fails(*ERASE[:-1])
+    assert one(calve, *ERASE, "--dry-run")["statistics_files_removed"] == 1
+    receipt = one(calve, *ERASE)
+    assert (receipt["complete"], receipt["statistics_files_removed"]) == (True, 1)
+    assert (left(calve), ids(calve), len(snapshots(calve))) == ([], [1, 2], 1)
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_an_orphan_without_ids_is_not_cleared_by_the_wrong_column(calve, mapped):
+    create(calve)
+    if mapped:
+        calve.run("add-files", "db.t", categories(location(calve) / "live.parquet", [1], unused="b"))
+    orphan = location(calve) / "orphan.parquet"
+    pq.write_table(pa.table({"s": [SECRET], "id": [1], "note": ["a"]}), orphan)
     assert remaining(calve, *ERASE) == [orphan]

@@ -17,6 +17,7 @@ typedef struct {
     calve_report *report;
     /* As first found. */
     int64_t rows, data_files, delete_files;
+    int64_t statistics; /* never searched, so each is a trace */
     calve_heap before;
     CALVE_VEC(calve_value) snapshots, tags, branches;
     int64_t snapshots_left; /* still tainted at the check */
@@ -28,6 +29,7 @@ static calve_status note_findings(job *j, calve_error *err) {
     j->rows = e->traces.rows;
     j->data_files = e->traces.data_files;
     j->delete_files = e->traces.delete_files;
+    j->statistics = (int64_t)metadata->statistics_count;
     j->before = e->remains.strays.listed;
     for (size_t i = 0; i < metadata->snapshot_count; i++) {
         calve_value id;
@@ -77,6 +79,9 @@ static calve_status describe_plan(calve_buf *out, const job *j, calve_error *err
         CALVE_TRY(calve_buf_printf(out, err,
                                    "Left by snapshots that expired earlier, and to be deleted: %s\n",
                                    CALVE_COUNT_TEXT((int64_t)custody->doomed.count, "file")));
+    if (!j->snapshots.count && j->statistics)
+        return calve_buf_printf(out, err, "To be deleted, with earlier metadata files: %s\n",
+                                CALVE_COUNT_TEXT(j->statistics, "statistics file"));
     if (!j->snapshots.count) return CALVE_OK;
     return calve_buf_append_text(
         out,
@@ -87,7 +92,7 @@ static calve_status describe_plan(calve_buf *out, const job *j, calve_error *err
 
 static calve_status ask(const job *j, calve_error *err) {
     const calve_session *session = j->erasure.custody.session;
-    if (!j->snapshots.count && !j->erasure.custody.doomed.count) return CALVE_OK;
+    if (!j->snapshots.count && !j->statistics && !j->erasure.custody.doomed.count) return CALVE_OK;
     calve_buf plan = {0};
     calve_status st = describe_plan(&plan, j, err);
     if (st == CALVE_OK) plan.size--; /* the last line's end */
@@ -111,7 +116,7 @@ static calve_status check(job *j, calve_error *err) {
 
 static calve_status carry_out(job *j, calve_error *err) {
     calve_erasure *e = &j->erasure;
-    if (j->snapshots.count) {
+    if (j->snapshots.count || j->statistics) {
         CALVE_TRY(calve_erase_from_heads(e, CALVE_TRACE_DATA, err));
         CALVE_TRY(calve_erase_from_heads(e, CALVE_TRACE_DELETES, err));
         CALVE_TRY(calve_erase_from_heads(e, CALVE_TRACE_METADATA, err));
@@ -217,6 +222,7 @@ static calve_status erase(job *j, calve_session *session, const char *table, con
     if (session->dry_run) {
         CALVE_TRY(calve_erase_from_heads(e, CALVE_TRACE_DATA, err));
         e->snapshots_expired = (int64_t)j->snapshots.count;
+        e->statistics_removed = j->statistics;
         return write_receipt(j, err);
     }
     CALVE_TRY(ask(j, err));

@@ -147,18 +147,17 @@ static calve_status write_updates(json_t *updates, const calve_metadata *base, v
     }
     bool *expiring = CALVE_ARENA_NEW(&e->custody.arena, bool, base->snapshot_count);
     CALVE_TRY(calve_allocated(expiring, err));
-    e->snapshots_expired = e->statistics_removed = 0;
+    e->snapshots_expired = 0;
     for (size_t i = 0; i < base->snapshot_count; i++) {
         if (!(expiring[i] = calve_erasure_traces_in(e, base->snapshots[i].id) != 0)) continue;
         CALVE_TRY(calve_update_remove_snapshots(updates, &base->snapshots[i].id, 1, err));
         e->snapshots_expired++;
     }
-    if (!e->snapshots_expired) return CALVE_OK;
     /* Statistics may be carried forward from one snapshot to the next, so even a clean one's may tell. */
     for (size_t i = 0; i < base->statistics_count; i++)
         CALVE_TRY(calve_update_remove_statistics(updates, base->statistics[i].snapshot_id, err));
     e->statistics_removed = (int64_t)base->statistics_count;
-    return calve_audit_forget(updates, base, expiring, err);
+    return e->snapshots_expired ? calve_audit_forget(updates, base, expiring, err) : CALVE_OK;
 }
 
 static calve_status alter(calve_erasure *e, calve_alter_fn write, calve_error *err) {
@@ -173,7 +172,7 @@ static calve_status alter(calve_erasure *e, calve_alter_fn write, calve_error *e
 
 calve_status calve_erase_history(calve_erasure *e, calve_error *err) {
     CALVE_TRY(alter(e, write_updates, err));
-    e->commits += e->snapshots_expired > 0;
+    e->commits += e->snapshots_expired || e->statistics_removed;
     return CALVE_OK;
 }
 

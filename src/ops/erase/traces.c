@@ -5,6 +5,7 @@
 #include "ops/erase/traces.h"
 
 #include "base/cursor.h"
+#include "format/parquet/file.h"
 
 enum { PUFFIN_MAGIC = 4, PUFFIN_TRAILER = 12 };
 
@@ -296,6 +297,7 @@ calve_status calve_traces_search(int64_t *rows, const calve_traces *t, const cal
     calve_status st;
     *rows = -1;
     CALVE_CHECK(calve_view_open(&datafile, &arena, view, &entry, NULL, err));
+    if (calve_pq_file_of(datafile)->tree.by_position) goto done; /* its columns may be in any order */
     for (size_t i = 0; i < t->columns.count; i++)
         if (!calve_schema_find(datafile->schema, t->columns.items[i], NULL)) goto done;
     CALVE_CHECK(find_matches(&matches, t, view, &entry, datafile, err));
