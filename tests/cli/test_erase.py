@@ -449,3 +449,17 @@ def test_an_orphan_without_ids_is_not_cleared_by_the_wrong_column(calve, mapped)
     orphan = location(calve) / "orphan.parquet"
     pq.write_table(pa.table({"s": [SECRET], "id": [1], "note": ["a"]}), orphan)
     assert remaining(calve, *ERASE) == [orphan]
+
+
+@pytest.mark.parametrize("is_orphan", [False, True])
+def test_a_dictionary_entry_that_must_stay_is_listed_again_once_its_row_is_gone(calve, is_orphan):
+    create(calve)
+    calve.run("add-files", "db.t", categories(location(calve) / "live.parquet", [1], unused="b"))
+    path = categories((location(calve) if is_orphan else calve.cwd) / "listed.parquet", [3])
+    if not is_orphan:
+        calve.run("add-files", "db.t", path)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    by_id = ["erase", "db.t", "--where", f"id = {SECRET_ID}", "--yes"]
+    assert [remaining(calve, *by_id), remaining(calve, *by_id)] == [[path], [path]]
+    path.unlink()
+    assert (one(calve, *by_id)["complete"], left(calve)) == (True, [])

@@ -73,10 +73,17 @@ static bool is_tested(const calve_traces *t, int32_t field_id) {
     return calve_schema_find(t->projection, field_id, NULL) != NULL;
 }
 
+typedef struct {
+    const calve_traces *traces;
+    bool is_suspect;
+} seeker;
+
 static calve_status seek(uint8_t *sought, void *context, int32_t field_id, const calve_column *entries,
                          calve_error *err) {
-    const calve_traces *t = context;
+    const seeker *s = context;
+    const calve_traces *t = s->traces;
     bool tests = is_tested(t, field_id);
+    if (s->is_suspect && !tests) memset(sought, 1, entries->length);
     for (size_t i = 0; tests && i < entries->length; i++) {
         one_entry entry = {field_id, calve_column_get(entries, i)};
         sought[i] = (calve_outcomes(t->condition, facts_of_entry, &entry) & CALVE_MAY_TRUE) != 0;
@@ -91,8 +98,9 @@ static calve_status seek(uint8_t *sought, void *context, int32_t field_id, const
 }
 
 calve_status calve_traces_in_dictionaries(bool *out, const calve_traces *t, const calve_datafile *datafile,
-                                          calve_error *err) {
-    return calve_pq_find_unused(out, datafile, t->metadata->schema->type, seek, (void *)t, err);
+                                          bool is_suspect, calve_error *err) {
+    return calve_pq_find_unused(out, datafile, t->metadata->schema->type, seek, &(seeker){t, is_suspect},
+                                err);
 }
 
 typedef struct {
@@ -108,7 +116,8 @@ static calve_status judge_file(void *context, size_t index, unsigned slot, calve
     calve_arena arena = {0};
     calve_datafile *datafile;
     calve_status st = calve_view_open(&datafile, &arena, q->view, trace->entry, NULL, err);
-    if (st == CALVE_OK) st = calve_traces_in_dictionaries(&trace->has_unused_entry, q->traces, datafile, err);
+    if (st == CALVE_OK)
+        st = calve_traces_in_dictionaries(&trace->has_unused_entry, q->traces, datafile, false, err);
     trace->is_tainted = trace->has_unused_entry;
     calve_datafile_close(datafile);
     calve_arena_free(&arena);

@@ -108,7 +108,8 @@ static calve_status follow_mentions(search *s, calve_error *err) {
 }
 
 /* Whether a dead file that must stay may hold the values. */
-static calve_status may_tell(bool *out, const search *s, const calve_reached *file, calve_error *err) {
+static calve_status may_tell(bool *out, const search *s, const calve_reached *file, bool is_recorded,
+                             calve_error *err) {
     const calve_view *view = &s->custody->table->view;
     const calve_trace *trace = calve_traces_find(s->traces, file->path);
     int64_t size, rows = -1;
@@ -116,7 +117,7 @@ static calve_status may_tell(bool *out, const search *s, const calve_reached *fi
     if (trace && trace->is_live && !trace->is_tainted) return CALVE_OK;
     CALVE_TRY(calve_size_of(&size, view->io, file->path, err));
     if (size > 0 && file->role == CALVE_ROLE_CONTENT && !(trace && trace->is_live))
-        CALVE_TRY(calve_traces_search(&rows, s->traces, view, file->path, size, err));
+        CALVE_TRY(calve_traces_search(&rows, s->traces, view, file->path, size, is_recorded, err));
     *out = size > 0 && rows != 0;
     return CALVE_OK;
 }
@@ -128,13 +129,13 @@ static calve_status propose_leaving(search *s, calve_error *err) {
         const calve_map_entry *entry = &remains->leaving.files.entries.items[i];
         const calve_reached *file = entry->value;
         size_t spared = custody->spared.count;
-        bool tells;
+        bool tells, is_recorded = calve_map_find(&remains->recorded, entry->key);
         CALVE_TRY(calve_custody_propose(custody, *file, err));
         if (custody->spared.count == spared) continue;
-        CALVE_TRY(may_tell(&tells, s, file, err));
+        CALVE_TRY(may_tell(&tells, s, file, is_recorded, err));
         if (!tells) custody->spared.count = spared;
         /* What an erasure of other rows left is no matter for this one, but is not forgotten. */
-        if (!tells && !calve_map_find(&remains->recorded, entry->key)) continue;
+        if (!tells && !is_recorded) continue;
         const char *path = (const char *)entry->key.data;
         if (strstr(file->path, "/../")) /* after a link, the normal form names another file */
             CALVE_TRY(calve_real_path(&path, &custody->arena, file->path, err));
@@ -182,8 +183,8 @@ static calve_status judge_contents(search *s, const calve_stray *stray, calve_er
                                    err);
     if (stray->file.role == CALVE_ROLE_VERSION) return judge_version(s, stray, err);
     if (stray->file.size)
-        CALVE_TRY(
-            calve_traces_search(&rows, s->traces, &s->custody->table->view, path, stray->file.size, err));
+        CALVE_TRY(calve_traces_search(&rows, s->traces, &s->custody->table->view, path, stray->file.size,
+                                      true, err));
     if (!rows) return CALVE_OK;
     CALVE_TRY(calve_neighbours_user(&user, s->custody->neighbours, s->custody->table, path, err));
     return calve_custody_spare(s->custody, path,

@@ -287,7 +287,7 @@ done:
 }
 
 calve_status calve_traces_search(int64_t *rows, const calve_traces *t, const calve_view *view,
-                                 const char *path, int64_t size, calve_error *err) {
+                                 const char *path, int64_t size, bool is_suspect, calve_error *err) {
     calve_entry entry = {
         .format = CALVE_PARQUET, .spec_id = -1, .path = path, .record_count = -1, .file_size = size};
     calve_arena arena = {0};
@@ -302,7 +302,7 @@ calve_status calve_traces_search(int64_t *rows, const calve_traces *t, const cal
         if (!calve_schema_find(datafile->schema, t->columns.items[i], NULL)) goto done;
     CALVE_CHECK(find_matches(&matches, t, view, &entry, datafile, err));
     size_t count = calve_bitset_count(&matches);
-    if (!count) CALVE_CHECK(calve_traces_in_dictionaries(&is_listed, t, datafile, err));
+    if (!count) CALVE_CHECK(calve_traces_in_dictionaries(&is_listed, t, datafile, is_suspect, err));
     if (!is_listed) *rows = (int64_t)count;
 done:
     calve_bitset_free(&matches);

@@ -51,7 +51,7 @@ const calve_trace *calve_traces_find(const calve_traces *traces, const char *pat
  * or if only a dictionary may hold the values. */
 CALVE_MUST_USE calve_status calve_traces_search(int64_t *rows, const calve_traces *traces,
                                                 const calve_view *view, const char *path, int64_t size,
-                                                calve_error *err);
+                                                bool is_suspect, calve_error *err);
 
 /* From keys.c: judges the live equality delete files that are still unjudged, once the data files are. */
 CALVE_MUST_USE calve_status calve_traces_judge_keys(calve_traces *traces, const calve_view *view,
@@ -60,9 +60,12 @@ CALVE_MUST_USE calve_status calve_traces_judge_keys(calve_traces *traces, const 
 /* From dictionaries.c: judges the live files that their rows have left clean. */
 CALVE_MUST_USE calve_status calve_traces_judge_dictionaries(calve_traces *traces, const calve_view *view,
                                                             calve_error *err);
-/* Whether a Parquet file may have one of the values as a dictionary entry that no row uses. */
+/* Whether a Parquet file may have one of the values as a dictionary entry that no row uses. The rows that an
+ * earlier run erased are unknown, so in a suspect any such entry counts that the condition says nothing of.
+ */
 CALVE_MUST_USE calve_status calve_traces_in_dictionaries(bool *out, const calve_traces *traces,
-                                                         const calve_datafile *datafile, calve_error *err);
+                                                         const calve_datafile *datafile, bool is_suspect,
+                                                         calve_error *err);
 
 /* From words.c: what the condition comes to for a row of which only this is known, that a column or a
  * transform of it to the same type is spelled `text`. */
