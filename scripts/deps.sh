@@ -6,7 +6,7 @@ source "$(dirname "$0")/packages.sh"
 
 packages=(build-essential cmake ninja-build pkg-config
     libbrotli-dev libdeflate-dev libedit-dev libjansson-dev liblz4-dev libroaring-dev libsnappy-dev libsqlite3-dev
-    libxxhash-dev libyaml-dev libzstd-dev zlib1g-dev libcmocka-dev tzdata
+    libxxhash-dev libyaml-dev libzstd-dev zlib1g-dev libcmocka-dev tzdata zsh
     libcurl4-openssl-dev libexpat1-dev libpq-dev libssl-dev)
 case "${1:-}" in
 "") ;;

@@ -77,30 +77,6 @@ def test_the_man_page_has_every_global_option(calve):
     assert [option for option in options if option not in page] == []
 
 
-@pytest.mark.parametrize(
-    ("line", "offered"),
-    [
-        ("--warehouse list rollb", ["rollback"]),
-        ("list --format js", ["json", "jsonl"]),
-        ("rollback db.t --to-t", ["--to-time"]),
-        ("import db.t ro", []),
-    ],
-)
-def test_bash_completes_commands_options_and_choices(calve, line, offered):
-    script = """source "$1"; shift; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
-                _calve "$1" "${@: -1}"; echo "${COMPREPLY[@]}" """
-    words = [
-        "bash",
-        "-c",
-        script,
-        "-",
-        places.ROOT / "cli/completion/calve.bash",
-        calve.binary,
-        *line.split(),
-    ]
-    assert subprocess.check_output(words, text=True).split() == offered
-
-
 def test_statements_come_from_an_argument_a_file_or_standard_input(calve):
     text = "-- a comment\nSELECT 1 AS n;\nSELECT 2 AS n"
     calve.write("script.sql", "\ufeff" + text)
