@@ -462,3 +462,27 @@ def test_a_server_that_is_not_a_catalog_is_named_as_such(through, serve):
     assert "not the JSON of a REST catalog" in through(
         serve(lambda _: Response(200, b"<html>")).address
     ).fails("list")
+
+
+@pytest.mark.parametrize("case", ["a new table", "a table created at once", "the last try"])
+def test_a_commit_that_a_gateway_sends_twice_keeps_its_files(through, lake, rest, minio, serve, space, case):
+    """The second copy is refused because the first has landed, and Calve hears only the refusal."""
+    refusals = []
+
+    def repeat(request):
+        if case == "a table created at once" and b'"stage-create":true' in request.body.replace(b" ", b""):
+            return error(400)
+        response = forward(rest, request)
+        if is_commit(request):
+            response = forward(rest, request)
+            refusals.append(response.status)
+        return response
+
+    statement = f"CREATE TABLE {space}.t AS SELECT 7 AS id"
+    if case == "the last try":
+        lake.sql(f"CREATE TABLE {space}.t (id INT) TBLPROPERTIES ('commit.retry.num-retries' = '0')")
+        statement = f"INSERT INTO {space}.t VALUES (7)"
+    done = through(serve(repeat).address).attempt("sql", statement)
+    theirs = RestCatalog("other", uri=rest, **minio.settings()).load_table(f"{space}.t")
+    assert theirs.scan().to_arrow().to_pylist() == [{"id": 7}]
+    assert (done.returncode, refusals) == (0, [409])

@@ -59,15 +59,21 @@ static calve_status drop(calve_catalog *self, const char *name, calve_error *err
     return send_drop(self, name, false, err);
 }
 
+/* A load that outlasts a cancellation, since it decides what is cleaned up. */
+static calve_status peek(calve_metadata **out, calve_catalog *self, const char *name, calve_error *err) {
+    calve_rest_call call = {"GET", .cleans_up = true};
+    calve_status st = calve_rest_begin_table(&call, self, name, err);
+    if (st == CALVE_OK) st = calve_rest_ask(&call, self, "table", name, err);
+    if (st == CALVE_OK) st = read_metadata(out, call.answer, err);
+    calve_rest_call_free(&call);
+    return st;
+}
+
 /* Whether the server has this very version of the table. */
 static calve_status is_current(bool *out, calve_catalog *self, const char *name,
                                const calve_metadata *version, calve_error *err) {
     calve_metadata *head = NULL;
-    calve_rest_call call = {"GET", .cleans_up = true};
-    calve_status st = calve_rest_begin_table(&call, self, name, err);
-    if (st == CALVE_OK) st = calve_rest_ask(&call, self, "table", name, err);
-    if (st == CALVE_OK) st = read_metadata(&head, call.answer, err);
-    calve_rest_call_free(&call);
+    calve_status st = peek(&head, self, name, err);
     *out = st == CALVE_OK && strcmp(uuid_of(head), uuid_of(version)) == 0 && head->path && version->path &&
            strcmp(head->path, version->path) == 0;
     calve_metadata_free(head);
@@ -167,6 +173,26 @@ static calve_status look_for_commit(calve_metadata **out, calve_catalog *self, c
     return landed ? CALVE_OK : CALVE_COMMIT_UNKNOWN;
 }
 
+static bool adds_snapshot(const calve_metadata *base, const calve_metadata *next) {
+    for (size_t i = 0; i < next->snapshot_count; i++)
+        if (!calve_metadata_snapshot(base, next->snapshots[i].id)) return true;
+    return false;
+}
+
+/* A gateway that sends a commit twice passes on the refusal of the second copy, and believing it would remove
+ * the files of the first. Only a new table or snapshot has files, and an id that no rival shares. */
+static calve_status check_refusal(calve_metadata **out, calve_catalog *self, const char *name,
+                                  const calve_metadata *base, const calve_metadata *next,
+                                  calve_status refusal) {
+    if (base && !adds_snapshot(base, next)) return refusal;
+    calve_error ignored;
+    if (peek(out, self, name, &ignored) == CALVE_OK && calve_rest_has_landed(*out, base, next))
+        return CALVE_OK;
+    calve_metadata_free(*out);
+    *out = NULL;
+    return refusal;
+}
+
 static calve_status send_commit(calve_metadata **out, calve_catalog *self, const char *name,
                                 const calve_metadata *base, const calve_metadata *next, const json_t *updates,
                                 calve_error *err) {
@@ -187,6 +213,8 @@ static calve_status send_commit(calve_metadata **out, calve_catalog *self, const
                              "cannot tell whether table %s changed: injected fault", name);
     if (st == CALVE_COMMIT_UNKNOWN)
         st = look_for_commit(out, self, name, base, next);
+    else if (st != CALVE_OK && call.status == 409)
+        st = check_refusal(out, self, name, base, next, st);
     else if (st == CALVE_OK && read_metadata(out, call.answer, &late) != CALVE_OK)
         *out = NULL;
 done:
