@@ -140,7 +140,7 @@ interop: deps peers
 servers: deps
 	@scripts/peers.sh servers
 	@$(call configure,build-sanitize,$(SANITIZED) -DCALVE_TESTS=ON)
-	@cmake --build build-sanitize --parallel $(JOBS) --target calve test_catalog storage_check
+	@cmake --build build-sanitize --parallel $(JOBS) --target calve calve-faulty test_catalog storage_check
 	CALVE_BIN=$(CURDIR)/build-sanitize/calve $(PYTHON) -m pytest tests/servers \
 		$(if $(filter true,$(CI)),--ignore tests/servers/test_spark_lake.py)
 

@@ -7,6 +7,7 @@ import random
 import signal
 import subprocess
 import threading
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -199,6 +200,40 @@ def test_a_small_change_writes_its_manifests_and_reads_its_delete_file_at_once(o
     proxy = in_waves(minio, serve, [1, 1, 1, 1, 1, 3, 2, 1])
     lake = on_s3(minio.settings(proxy.address) | {"s3.retry.num-retries": "0"})
     assert lake.sql("DELETE FROM db.t WHERE id = 2", "--mode", "merge-on-read", "--threads", 1)[0]["verified"]
+
+
+def test_rows_that_fail_verification_while_their_manifests_travel_are_not_published(
+    on_s3, faulty, minio, serve, folder
+):
+    lake, proxy = on_s3(minio.settings()), serve(minio.address)
+    lake.sql(CREATE)
+    lake.sql("DELETE FROM db.t WHERE id = 2", "--mode", "merge-on-read")
+    before = minio.keys(folder)
+    careless = replace(on_s3(minio.settings(proxy.address)), binary=faulty.binary)
+    careless = careless.with_env(CALVE_FAULT="plan-drop-position-delete")
+    assert "verification failed" in careless.fails("sql", "UPDATE db.t SET s = 'x' WHERE id = 1")
+    assert any(r.method == "PUT" and "/snap-" in r.path for r in proxy.requests)
+    assert (lake.column(IDS), minio.keys(folder)) == ([1, 3], before)
+
+
+def test_a_failed_read_ahead_is_made_again_and_only_that_can_fail_the_scan(on_s3, minio, serve, wide):
+    refused = set()
+
+    def is_column(request):
+        return request.path.endswith(".parquet") and "=-" not in request.headers["range"]
+
+    def refuse_each_files_first(request):
+        if not is_column(request) or request.path in refused:
+            return forward(minio.address, request)
+        refused.add(request.path)
+        return refusal(403, "AccessDenied")
+
+    query = "SELECT sum(b) FROM db.t"
+    lake = on_s3(minio.settings(serve(refuse_each_files_first).address))
+    assert (lake.column(query), len(refused)) == ([sum(wide["b"])], 3)
+    proxy = serve(lambda r: refusal(403, "AccessDenied") if is_column(r) else forward(minio.address, r))
+    message = on_s3(minio.settings(proxy.address)).fails("sql", query)
+    assert ".parquet" in message and "AccessDenied" in message
 
 
 @pytest.mark.parametrize("verify", ["off", "standard"])
