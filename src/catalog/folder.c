@@ -238,13 +238,13 @@ static calve_status confirm(folder_commit *c, calve_error *err) {
     if (!c->base_path || (exists(&found, c->io, c->base_path, &ignored) == CALVE_OK && found))
         return CALVE_OK;
     calve_metadata *head;
-    bool landed = calve_folder_load(&head, c->env, c->io, c->folder, &ignored) == CALVE_OK &&
-                  calve_version_place(head, c->path) >= 0;
+    calve_status st = calve_folder_load(&head, c->env, c->io, c->folder, err);
+    if (st == CALVE_OK && calve_version_place(head, c->path) < 0)
+        st = calve_error_set(err, CALVE_COMMIT_UNKNOWN, "the newest version does not list it");
     calve_metadata_free(head);
-    return landed ? CALVE_OK
-                  : calve_error_set(err, CALVE_COMMIT_UNKNOWN,
-                                    "%s was written, but cannot be confirmed as part of the table's history",
-                                    c->path);
+    return calve_error_wrap(err, st == CALVE_OK ? st : CALVE_COMMIT_UNKNOWN,
+                            "%s was written, but cannot be confirmed as part of the table's history",
+                            c->path);
 }
 
 static calve_status publish(folder_commit *c, calve_error *err) {

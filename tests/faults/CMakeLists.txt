@@ -4,3 +4,4 @@ foreach(function write pwrite64 copy_file_range fsync fdatasync mkdir link renam
     target_link_options(fault_sweep PRIVATE "LINKER:--wrap=${function}")
 endforeach()
 add_test(NAME fault_sweep COMMAND fault_sweep 2)
+add_test(NAME fault_sweep_of_a_folder_commit COMMAND fault_sweep 0 create-tag/v2-avro-hadoop/io)

@@ -24,6 +24,8 @@ enum { RETRY_EVERY = 16, MAX_COMPLAINTS = 3, SMALL_MEMORY = 16 << 20, AMPLE_MEMO
 
 /* How a failure after the commit opens its message. */
 static const char COMMITTED[] = "was committed, but";
+/* A folder's commit is settled by a look after its publish, so a fault in that look hides the outcome. */
+static const char UNCONFIRMED[] = "was written, but cannot be confirmed";
 
 typedef struct {
     const char *name;
@@ -106,7 +108,8 @@ static unsigned open_descriptors(void) {
 static const char *judge_status(const sweep *s, const fault_point *point, calve_status st,
                                 const char *message) {
     if (st == CALVE_OK) return NULL;
-    bool may_be_unknown = point->may_hide_outcome || s->scenario->has_steps || strstr(message, COMMITTED);
+    bool may_be_unknown = point->may_hide_outcome || s->scenario->has_steps || strstr(message, COMMITTED) ||
+                          (s->variant->is_hadoop && strstr(message, UNCONFIRMED));
     if (st != point->status && !(st == CALVE_COMMIT_UNKNOWN && may_be_unknown))
         return "the status is not that of the fault";
     if (!strstr(message, point->causes[0]) && !strstr(message, point->causes[1]))
