@@ -463,3 +463,14 @@ def test_a_dictionary_entry_that_must_stay_is_listed_again_once_its_row_is_gone(
     assert [remaining(calve, *by_id), remaining(calve, *by_id)] == [[path], [path]]
     path.unlink()
     assert (one(calve, *by_id)["complete"], left(calve)) == (True, [])
+
+
+def test_more_keys_than_fit_in_memory_are_all_looked_for(calve):
+    create(calve)
+    calve.sql("INSERT INTO db.t SELECT id, id % 9, lpad(CAST(id AS STRING), 30, '0') FROM range(600000)")
+    for id in [1, 9, 599_999]:  # the second is of a row that stays
+        delete_keys(calve, [{"s": f"{id:030}"}])
+    tight = ["--memory-limit", "24MB", "--threads", 2]
+    receipt = one(calve, "erase", "db.t", "--where", "g > 0", "--yes", *tight)
+    assert (receipt["complete"], receipt["delete_files_found"]) == (True, 2)
+    assert ids(calve) == [id for id in range(0, 600_000, 9) if id != 9]

@@ -1,27 +1,24 @@
 /* keys.c: an equality delete file is a trace if it has the key of an erased row, or if one of its own rows
- * may meet the condition, judged by whichever of the condition's columns it stores. */
+ * may meet the condition, judged by whichever of the condition's columns it stores.
+ *
+ * The erased keys are taken as many at a time as fit in memory, and the files are read for each lot. */
 #include "column/keyset.h"
 #include "ops/erase/traces.h"
 
-/* The keys of the erased rows, under one choice of key columns. */
+/* The files that have one choice of key columns. */
 typedef struct {
-    calve_keys keys;
-    calve_keyset *set;
-    calve_buf ids;
-} erased_keys;
-
-typedef struct {
-    calve_traces *traces;
+    const calve_traces *traces;
     const calve_view *view;
-    calve_arena arena;
-    calve_map by_columns; /* to erased_keys */
     CALVE_VEC(calve_trace *) files;
+    calve_keys keys;
+    calve_keyset *erased;
+    calve_buf ids;
 } inquiry;
 
 /* The reading of one delete file. */
 typedef struct {
     const calve_traces *traces;
-    const erased_keys *erased;
+    const inquiry *inquiry;
     const calve_column *batch;
     size_t row;
     calve_evaluator *evaluator; /* if it stores all the condition's columns */
@@ -31,46 +28,6 @@ typedef struct {
 
 static calve_bytes listed_ids(const calve_entry *entry) {
     return (calve_bytes){(const uint8_t *)entry->equality_ids, entry->equality_id_count * sizeof(int32_t)};
-}
-
-static calve_status add_keys(void *context, calve_entry_reader *reader, calve_error *err) {
-    erased_keys *erased = context;
-    const calve_column *columns[CALVE_MAX_KEYS];
-    calve_keys_columns(columns, &erased->keys, &reader->batch);
-    CALVE_TRY(calve_buf_resize(&erased->ids, reader->batch.length * sizeof(uint32_t), err));
-    return calve_keyset_add((uint32_t *)(void *)erased->ids.data, erased->set, columns, err);
-}
-
-static calve_status read_erased_keys(erased_keys *erased, const calve_view *view, const calve_trace *data,
-                                     calve_error *err) {
-    calve_arena arena = {0};
-    calve_read_request request = {data->entry, .projection = erased->keys.schema, .rows = &data->matches};
-    calve_status st = calve_view_open(&request.datafile, &arena, view, data->entry, erased->keys.schema, err);
-    if (st == CALVE_OK) st = calve_read_each(view->env, &request, add_keys, erased, err);
-    calve_datafile_close(request.datafile);
-    calve_arena_free(&arena);
-    return st;
-}
-
-static void release_keys(void *object) {
-    erased_keys *erased = object;
-    calve_keyset_free(erased->set);
-    calve_buf_free(&erased->ids);
-}
-
-static calve_status collect_keys(inquiry *q, const calve_entry *delete, calve_error *err) {
-    if (calve_map_get(&q->by_columns, listed_ids(delete))) return CALVE_OK;
-    erased_keys *erased = CALVE_ARENA_NEW(&q->arena, erased_keys, 1);
-    CALVE_TRY(calve_allocated(erased, err));
-    CALVE_TRY(calve_arena_own(&q->arena, erased, release_keys, err));
-    CALVE_TRY(calve_keys_init(&erased->keys, &q->arena, q->view, delete->equality_ids,
-                              delete->equality_id_count, err));
-    CALVE_TRY(calve_keyset_new(&erased->set, erased->keys.types, erased->keys.count, err));
-    for (size_t i = 0; i < q->traces->files.entries.count; i++) {
-        const calve_trace *data = q->traces->files.entries.items[i].value;
-        if (data->matches.words) CALVE_TRY(read_erased_keys(erased, q->view, data, err));
-    }
-    return calve_map_put(&q->by_columns, listed_ids(delete), erased, err);
 }
 
 static void facts_of_row(calve_facts *facts, void *context, int32_t field_id, const calve_type *type) {
@@ -87,10 +44,10 @@ static calve_status check_batch(void *context, calve_entry_reader *reader, calve
     const calve_column *columns[CALVE_MAX_KEYS];
     if (r->found) return CALVE_OK;
     r->batch = &reader->batch;
-    calve_keys_columns(columns, &r->erased->keys, r->batch);
+    calve_keys_columns(columns, &r->inquiry->keys, r->batch);
     CALVE_TRY(calve_buf_resize(&r->scratch, length * sizeof(uint32_t), err));
     uint32_t *ids = (uint32_t *)(void *)r->scratch.data;
-    CALVE_TRY(calve_keyset_find(ids, r->erased->set, columns, err));
+    CALVE_TRY(calve_keyset_find(ids, r->inquiry->erased, columns, err));
     for (size_t i = 0; i < length; i++) r->found |= ids[i] != CALVE_NO_ROW;
     if (r->evaluator) {
         memset(r->scratch.data, 1, length);
@@ -108,7 +65,8 @@ static calve_status judge_file(void *context, size_t index, unsigned slot, calve
     const inquiry *q = context;
     const calve_traces *t = q->traces;
     calve_trace *trace = q->files.items[index];
-    reading r = {t, calve_map_get(&q->by_columns, listed_ids(trace->entry))};
+    if (trace->is_judged && trace->is_tainted) return CALVE_OK; /* by an earlier lot */
+    reading r = {t, q};
     calve_arena arena = {0};
     calve_ids stored = {0};
     calve_read_request request = {trace->entry};
@@ -121,7 +79,7 @@ static calve_status judge_file(void *context, size_t index, unsigned slot, calve
     r.stores_some = stored.count > 0;
     if (stored.count == t->columns.count) CALVE_CHECK(calve_evaluator_new(&r.evaluator, t->condition, err));
     CALVE_CHECK(calve_schema_select(&tested, &arena, t->projection, stored.items, stored.count, err));
-    CALVE_CHECK(calve_schema_union(&request.projection, &arena, r.erased->keys.schema, tested, err));
+    CALVE_CHECK(calve_schema_union(&request.projection, &arena, q->keys.schema, tested, err));
     st = calve_read_each(q->view->env, &request, check_batch, &r, err);
 done:
     trace->is_judged = true;
@@ -134,19 +92,72 @@ done:
     return st == CALVE_NOT_FOUND ? CALVE_OK : st;
 }
 
-calve_status calve_traces_judge_keys(calve_traces *traces, const calve_view *view, calve_error *err) {
+static calve_status judge_files(inquiry *q, calve_error *err) {
+    return calve_env_run(q->view->env, "searching equality deletes", q->files.count, judge_file, q, err);
+}
+
+static calve_status start_lot(inquiry *q, calve_error *err) {
+    calve_keyset_free(q->erased);
+    q->erased = NULL;
+    return calve_keyset_new(&q->erased, q->keys.types, q->keys.count, err);
+}
+
+static calve_status add_keys(void *context, calve_entry_reader *reader, calve_error *err) {
+    inquiry *q = context;
+    if (calve_keyset_size(q->erased) > calve_mem_share()) {
+        CALVE_TRY(judge_files(q, err));
+        CALVE_TRY(start_lot(q, err));
+    }
+    const calve_column *columns[CALVE_MAX_KEYS];
+    calve_keys_columns(columns, &q->keys, &reader->batch);
+    CALVE_TRY(calve_buf_resize(&q->ids, reader->batch.length * sizeof(uint32_t), err));
+    return calve_keyset_add((uint32_t *)(void *)q->ids.data, q->erased, columns, err);
+}
+
+static calve_status read_erased_keys(inquiry *q, const calve_trace *data, calve_error *err) {
+    calve_arena arena = {0};
+    calve_read_request request = {data->entry, .projection = q->keys.schema, .rows = &data->matches};
+    calve_status st = calve_view_open(&request.datafile, &arena, q->view, data->entry, q->keys.schema, err);
+    if (st == CALVE_OK) st = calve_read_each(q->view->env, &request, add_keys, q, err);
+    calve_datafile_close(request.datafile);
+    calve_arena_free(&arena);
+    return st;
+}
+
+static bool awaits_judgement(const calve_trace *trace) {
+    return !trace->is_judged && trace->entry->content == CALVE_EQUALITY_DELETES;
+}
+
+/* Judges every file that has the key columns of `like`. */
+static calve_status judge_alike(const calve_traces *traces, const calve_view *view, const calve_entry *like,
+                                calve_error *err) {
     inquiry q = {traces, view};
+    calve_arena arena = {0};
     calve_status st;
+    CALVE_CHECK(calve_keys_init(&q.keys, &arena, view, like->equality_ids, like->equality_id_count, err));
+    CALVE_CHECK(start_lot(&q, err));
     for (size_t i = 0; i < traces->files.entries.count; i++) {
         calve_trace *trace = traces->files.entries.items[i].value;
-        if (trace->is_judged || trace->entry->content != CALVE_EQUALITY_DELETES) continue;
-        CALVE_CHECK(collect_keys(&q, trace->entry, err));
-        CALVE_CHECK(CALVE_VEC_PUSH(&q.files, trace, err));
+        if (awaits_judgement(trace) && calve_bytes_equal(listed_ids(trace->entry), listed_ids(like)))
+            CALVE_CHECK(CALVE_VEC_PUSH(&q.files, trace, err));
     }
-    st = calve_env_run(view->env, "searching equality deletes", q.files.count, judge_file, &q, err);
+    for (size_t i = 0; i < traces->files.entries.count; i++) {
+        const calve_trace *data = traces->files.entries.items[i].value;
+        if (data->matches.words) CALVE_CHECK(read_erased_keys(&q, data, err));
+    }
+    st = judge_files(&q, err);
 done:
     CALVE_VEC_FREE(&q.files);
-    calve_map_free(&q.by_columns);
-    calve_arena_free(&q.arena);
+    calve_keyset_free(q.erased);
+    calve_buf_free(&q.ids);
+    calve_arena_free(&arena);
     return st;
+}
+
+calve_status calve_traces_judge_keys(calve_traces *traces, const calve_view *view, calve_error *err) {
+    for (size_t i = 0; i < traces->files.entries.count; i++) {
+        const calve_trace *trace = traces->files.entries.items[i].value;
+        if (awaits_judgement(trace)) CALVE_TRY(judge_alike(traces, view, trace->entry, err));
+    }
+    return CALVE_OK;
 }
