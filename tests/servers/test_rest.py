@@ -486,3 +486,20 @@ def test_a_commit_that_a_gateway_sends_twice_keeps_its_files(through, lake, rest
     theirs = RestCatalog("other", uri=rest, **minio.settings()).load_table(f"{space}.t")
     assert theirs.scan().to_arrow().to_pylist() == [{"id": 7}]
     assert (done.returncode, refusals) == (0, [409])
+
+
+def test_a_refusal_that_cannot_be_checked_keeps_its_files(through, lake, rest, serve, space):
+    refused = []
+
+    def repeat_and_then_deny(request):
+        if refused:
+            return error(403)
+        response = forward(rest, request)
+        if is_commit(request):
+            refused.append(response := forward(rest, request))
+        return response
+
+    lake.sql(f"CREATE TABLE {space}.t (id INT)")
+    ours = through(serve(repeat_and_then_deny).address)
+    assert "may have landed" in ours.fails("sql", f"INSERT INTO {space}.t VALUES (7)", code=5)
+    assert ids(lake, f"{space}.t") == [7]

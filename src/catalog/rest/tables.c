@@ -183,14 +183,17 @@ static bool adds_snapshot(const calve_metadata *base, const calve_metadata *next
  * the files of the first. Only a new table or snapshot has files, and an id that no rival shares. */
 static calve_status check_refusal(calve_metadata **out, calve_catalog *self, const char *name,
                                   const calve_metadata *base, const calve_metadata *next,
-                                  calve_status refusal) {
+                                  calve_status refusal, calve_error *err) {
     if (base && !adds_snapshot(base, next)) return refusal;
-    calve_error ignored;
-    if (peek(out, self, name, &ignored) == CALVE_OK && calve_rest_has_landed(*out, base, next))
-        return CALVE_OK;
+    calve_error cause;
+    calve_status st = peek(out, self, name, &cause);
+    if (st == CALVE_OK && calve_rest_has_landed(*out, base, next)) return CALVE_OK;
     calve_metadata_free(*out);
     *out = NULL;
-    return refusal;
+    if (st == CALVE_OK || st == CALVE_NOT_FOUND) return refusal;
+    return calve_error_set(err, CALVE_COMMIT_UNKNOWN,
+                           "the commit to table %s was refused, but a copy of it may have landed: %s", name,
+                           cause.message);
 }
 
 static calve_status send_commit(calve_metadata **out, calve_catalog *self, const char *name,
@@ -214,7 +217,7 @@ static calve_status send_commit(calve_metadata **out, calve_catalog *self, const
     if (st == CALVE_COMMIT_UNKNOWN)
         st = look_for_commit(out, self, name, base, next);
     else if (st != CALVE_OK && call.status == 409)
-        st = check_refusal(out, self, name, base, next, st);
+        st = check_refusal(out, self, name, base, next, st, err);
     else if (st == CALVE_OK && read_metadata(out, call.answer, &late) != CALVE_OK)
         *out = NULL;
 done:
