@@ -14,7 +14,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
@@ -44,6 +43,14 @@ PUBLIC_SETTINGS = frozenset(
 PIECE_BYTES = 256 << 20
 
 
+def _may_hold_secret(url: str) -> bool:
+    """Not by a URL parser, which finds no password after `jdbc:`, or in one that has a bare / or #."""
+    scheme, _, rest = url.partition("://")
+    user = rest.rpartition("@")[0]
+    may_be_token = scheme.lower() in ("http", "https") and "@" in rest.partition("/")[0]
+    return "?" in rest or ":" in user or may_be_token
+
+
 @dataclass(frozen=True)
 class Address:
     """How an executor finds the driver's catalog."""
@@ -58,7 +65,7 @@ class Address:
             key.lower(): v for key, v in settings.items() if key.lower() in PUBLIC_SETTINGS
         }
         for key, value in {**(public or {}), "the warehouse": warehouse or ""}.items():
-            if "://" in value and (urlsplit(value).password or urlsplit(value).query):
+            if _may_hold_secret(value):
                 raise UsageError(
                     f"{key} may hold a secret, which tasks must not carry: configure the catalog by name, "
                     "on the driver and on the executors"
