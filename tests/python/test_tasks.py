@@ -5,6 +5,7 @@ import contextlib
 import json
 import pickle
 import threading
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -175,6 +176,42 @@ def test_a_source_in_pieces_goes_only_to_the_tasks_that_may_match_it(db):
 def test_a_source_in_pieces_cannot_be_queried(db, text):
     with pytest.raises(package.UnsupportedError, match="divided among tasks"):
         db.plan(text.format(t="db.t"), sources={"s": source_rows().slice(0, 0)}, divided=("s", 2))
+
+
+def one_row(key=7, value=1, nested=("a", "b")):
+    return pa.table({"id": [key], "part": [value], "more": [dict.fromkeys(nested, 1)]})
+
+
+@pytest.mark.parametrize("rounds", range(3), ids=["route", "join", "insert"])
+@pytest.mark.parametrize(
+    "other",
+    [one_row().select([1, 0, 2]), one_row(value=1.0), one_row(nested=("b", "a"))],
+    ids=["order", "type", "nested"],
+)
+def test_a_task_refuses_a_source_with_other_columns_than_were_planned(db, rounds, other):
+    source, before = pa.concat_tables([one_row(), one_row(9000)]), files()
+    merge = "MERGE INTO db.t t USING s ON t.id = s.id WHEN MATCHED THEN UPDATE SET part = s.part "
+    merge += "WHEN NOT MATCHED THEN INSERT (id, part) VALUES (s.id, s.more.a)"
+    with db.plan(merge, sources={"s": source}) as job:
+        scheduler = Scheduler(job, source)
+        for _ in range(rounds):
+            assert job.commit(scheduler.results()) is None
+        scheduler.source = other
+        with pytest.raises(package.Error, match="the source has other columns in a task"):
+            scheduler.results()
+    assert files() == before
+
+
+def test_a_subquery_of_another_type_than_was_planned_is_refused(db):
+    planned, given = (
+        pa.table({"id": pa.array([Decimal(n)], pa.decimal128(9, scale))})
+        for n, scale in (("7", 0), ("0.7", 1))
+    )
+    with db.plan("DELETE FROM db.t WHERE id IN (SELECT id FROM s)", sources={"s": planned}) as job:
+        answers = Scheduler(job, given).results()
+        with pytest.raises(package.Error, match="a subquery has other columns in a task"):
+            job.commit(answers)
+    assert_twins_agree(db)
 
 
 @pytest.mark.parametrize("tamper", [lambda parcels: [], lambda parcels: parcels * 2], ids=["lost", "doubled"])

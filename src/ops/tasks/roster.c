@@ -111,6 +111,7 @@ calve_status calve_roster_plan(calve_roster *r, const calve_change *change, cons
     r->metadata = change->view.metadata;
     r->read = change->read;
     r->round = merge ? CALVE_ROUTE_TASK : CALVE_INSERT_TASK;
+    r->source_shape = merge ? calve_shape_of(merge->source->schema) : 0;
     r->inserts = merge && merge->inserts;
     r->has_by_source = merge && merge->has_by_source;
     CALVE_CHECK(keep_valid(&covered, r, change, err));
@@ -303,6 +304,7 @@ calve_status calve_roster_pack(calve_packer *p, const calve_roster *r, const cal
     calve_message_begin(p, "task");
     calve_terms_pack(p, &r->terms);
     for (size_t i = 0; i < CALVE_COUNT(numbers); i++) calve_pack_int(p, numbers[i]);
+    calve_pack_int(p, (int64_t)r->source_shape);
     calve_pack_text(p, task->metadata ? task->metadata->path : NULL);
     calve_pack_text(p, task->table);
     calve_packer routes = {0};

@@ -32,6 +32,7 @@ typedef struct calve_roster {
 
     /* A MERGE's. */
     size_t piece_count;
+    uint64_t source_shape;
     calve_task_kind round; /* the last kind that may run */
     bool inserts, has_by_source;
     calve_routes routes;

@@ -47,6 +47,7 @@ calve_status calve_answer_subquery(calve_packer *out, calve_rows *rows, bool may
     CALVE_CHECK(collect(&all, &fingerprint, rows, err));
     bool is_sketch = may_sketch && all.length > 3 && calve_column_size(&all) > LARGEST_CARRIED_BYTES;
     if (is_sketch) CALVE_CHECK(sketch(&few, &all, err));
+    calve_pack_int(out, (int64_t)calve_shape_of(all.type));
     calve_pack_int(out, (int64_t)fingerprint);
     calve_pack_int(out, is_sketch);
     st = calve_pack_column(out, is_sketch ? &few : &all, err);
@@ -59,6 +60,7 @@ done:
 calve_status calve_recall_subquery(calve_column *out, bool *is_sketch, calve_bytes answer, calve_rows *rows,
                                    calve_error *err) {
     calve_unpacker u = {calve_cursor_of(answer)};
+    CALVE_TRY(calve_require_shape(rows->schema, (uint64_t)calve_unpack_int(&u), "a subquery", err));
     uint64_t expected = (uint64_t)calve_unpack_int(&u), found;
     bool is_whole = !calve_unpack_int(&u);
     if (is_whole || *is_sketch) {

@@ -271,6 +271,27 @@ calve_status calve_unpack_column(calve_column *column, calve_unpacker *u, calve_
     return calve_column_deserialize(column, bytes, err);
 }
 
+uint64_t calve_shape_of(const calve_type *type) {
+    const int32_t traits[] = {(int32_t)type->kind, type->precision, type->scale, type->length};
+    uint64_t shape = calve_hash_bytes(CALVE_KEY(traits));
+    for (size_t i = 0; i < type->field_count; i++) {
+        const calve_field *field = &type->fields[i];
+        if (type->kind == CALVE_STRUCT) shape += calve_hash_bytes(calve_bytes_of(field->name));
+        shape = calve_hash_word(calve_hash_word(shape) + calve_shape_of(field->type));
+    }
+    return shape;
+}
+
+calve_status calve_require_shape(const calve_type *type, uint64_t expected, const char *what,
+                                 calve_error *err) {
+    if (calve_shape_of(type) == expected) return CALVE_OK;
+    return calve_error_set(
+        err, CALVE_INVALID,
+        "%s has other columns in a task than in the plan: give every step sources with the "
+        "same names and types, in the same order",
+        what);
+}
+
 calve_status calve_unpacked(const calve_unpacker *u, calve_error *err) {
     if (u->status == CALVE_NO_MEMORY) return calve_error_nomem(err);
     return u->status == CALVE_OK ? CALVE_OK

@@ -47,6 +47,12 @@ calve_entry_list calve_unpack_entries(calve_unpacker *u, const calve_metadata *m
 /* Replaces the contents of `column`, which has the type that was packed. */
 CALVE_MUST_USE calve_status calve_unpack_column(calve_column *column, calve_unpacker *u, calve_error *err);
 void calve_unpack_require(calve_unpacker *u, bool is_sound);
+/* A column travels without its type, and each process derives that from the sources that it is given. This is
+ * a hash of the names and types, by which they find out if they disagree. */
+uint64_t calve_shape_of(const calve_type *type);
+/* `what` opens the message. */
+CALVE_MUST_USE calve_status calve_require_shape(const calve_type *type, uint64_t expected, const char *what,
+                                                calve_error *err);
 CALVE_MUST_USE calve_status calve_unpacked(const calve_unpacker *u, calve_error *err);
 
 /* `kind` is "task", "result" or "parcel". Beginning empties the packer. */

@@ -12,7 +12,7 @@ typedef struct {
     calve_task_kind kind;
     const char *metadata_path, *table_name;
     int64_t snapshot_id;
-    uint64_t piece;
+    uint64_t piece, source_shape;
     calve_bytes brief;
     calve_parcels parcels;
 
@@ -95,6 +95,7 @@ static calve_status send_parcels(worker *w, calve_sender *sender, const calve_di
 
 static calve_status take_source(calve_division *self, calve_divided_merge *merge, calve_error *err) {
     worker *w = (worker *)self;
+    CALVE_TRY(calve_require_shape(merge->source->schema, w->source_shape, "MERGE: the source", err));
     CALVE_TRY(calve_parcels_open(&w->parcels, merge->source->schema, err));
     if (w->kind >= CALVE_WORK_TASK) {
         merge->source = &w->parcels.rows;
@@ -186,6 +187,7 @@ static calve_status unpack(worker *w, const calve_session *like, calve_bytes tas
     w->snapshot_id = calve_unpack_int(u);
     w->piece = (uint64_t)calve_unpack_int(u);
     w->parcels.sum = (uint64_t)calve_unpack_int(u);
+    w->source_shape = (uint64_t)calve_unpack_int(u);
     w->metadata_path = calve_unpack_text(u);
     w->table_name = calve_unpack_text(u);
     w->brief = calve_unpack_bytes(u);
