@@ -300,8 +300,6 @@ static calve_status rebase(calve_txn *txn, calve_error *err) {
 }
 
 static calve_status attempt(calve_txn *txn, calve_error *err) {
-    if (!json_array_size(txn->state->updates) && !txn->table->is_staged) return CALVE_OK;
-    if (txn->approve) CALVE_TRY(txn->approve(txn, txn->approver, err));
     CALVE_TRY(make_durable(txn, err));
     CALVE_TRY(calve_env_check(txn->view.env, err));
     calve_status st = calve_table_commit(txn->table, txn->view.metadata, txn->state->updates, err);
@@ -324,6 +322,9 @@ calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
         CALVE_TRY(rebase(txn, err));
     }
     for (calve_backoff backoff = {.is_patient = txn->is_patient};;) {
+        if (calve_txn_is_empty(txn)) return CALVE_OK;
+        /* A conflict here is no lost swap, and asking again would get the same answer. */
+        if (txn->approve) CALVE_TRY(txn->approve(txn, txn->approver, err));
         calve_status st = attempt(txn, err);
         if (st != CALVE_CONFLICT || is_new) return st;
         CALVE_TRY(calve_backoff_wait(&backoff, &txn->view, err));

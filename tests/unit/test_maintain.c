@@ -142,7 +142,9 @@ TEST(a_delete_that_loses_to_a_compaction_still_deletes) {
 }
 
 /* Deletes id 2 in the current spec's partition g = 0 alone, as Flink would. Calve's own covers every spec. */
-static void delete_in_one_partition(const char *warehouse) {
+static calve_status delete_if_approved(const char *warehouse,
+                                       calve_status (*approve)(calve_txn *, void *, calve_error *),
+                                       void *approver) {
     calve_env env = {0};
     calve_catalog *catalog;
     calve_table *table;
@@ -166,10 +168,32 @@ static void delete_in_one_partition(const char *warehouse) {
     calve_table_writer_free(writer);
     calve_column_free(&row);
     CHECK_OK(calve_txn_stage(&staged, txn, change, ERR));
-    CHECK_OK(calve_txn_commit(txn, ERR));
+    txn->approve = approve;
+    txn->approver = approver;
+    calve_status st = calve_txn_commit(txn, ERR);
     calve_txn_free(txn);
     calve_table_close(table);
     calve_catalog_free(catalog);
+    return st;
+}
+
+static void delete_in_one_partition(const char *warehouse) {
+    CHECK_OK(delete_if_approved(warehouse, NULL, NULL));
+}
+
+static calve_status count_and_conflict(calve_txn *txn, void *calls, calve_error *err) {
+    (void)txn;
+    ++*(int *)calls;
+    return calve_error_set(err, CALVE_CONFLICT, "the table changed while it was being approved");
+}
+
+TEST(a_conflict_in_approval_is_not_retried_like_a_lost_swap) {
+    race r;
+    int calls = 0;
+    set_up(&r, 2);
+    assert_int_equal(delete_if_approved(test_scratch(r.name), count_and_conflict, &calls), CALVE_CONFLICT);
+    assert_int_equal(calls, 1);
+    finish(&r, "1 2 3 4 ");
 }
 
 TEST(rows_do_not_move_into_reach_of_a_delete_that_missed_them) {
@@ -266,6 +290,7 @@ int main(void) {
         cmocka_unit_test(a_concurrent_position_delete_makes_compaction_start_again),
         cmocka_unit_test(a_delete_that_loses_to_a_compaction_still_deletes),
         cmocka_unit_test(rows_do_not_move_into_reach_of_a_delete_that_missed_them),
+        cmocka_unit_test(a_conflict_in_approval_is_not_retried_like_a_lost_swap),
         cmocka_unit_test(conversion_loses_no_concurrent_change),
         cmocka_unit_test(a_ref_that_is_saved_during_expiry_keeps_its_files),
         cmocka_unit_test(erase_drops_no_tag_that_it_did_not_show),
