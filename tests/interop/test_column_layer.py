@@ -120,7 +120,8 @@ def test_large_batches_are_cut_and_each_brings_its_own_dictionary(echo):
     chunks = [pa.array([f"{name}{i % 7}" for i in range(10000)]).dictionary_encode() for name in "ab"]
     source = pa.table({"c": pa.chunked_array(chunks)})
     result = echo(source)
-    assert [len(batch) for batch in result.to_batches()] == [8192, 1808] * 2
+    # An array's last 64 rows come apart, since kernels read past the end of a buffer that they borrow.
+    assert [len(batch) for batch in result.to_batches()] == [8192, 1744, 64] * 2
     assert result.to_pylist() == source.to_pylist()
 
 
