@@ -49,48 +49,49 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Workload]]:
     return options, [known[name] for name in options.workloads or known]
 
 
-def measure(engine: Engine, workload: Workload, fork: Fork, runs: int) -> Measurement:
-    result = Measurement()
+def measure_once(result: Measurement, engine: Engine, workload: Workload, fork: Fork) -> None:
+    fork.restore(workload)
+    # Peers do not sync their files, and the next run should not pay for that.
+    os.sync()
+    run = engine.run(workload)
+    if run.answer is not UNSEEN:
+        check(workload, fork, run.answer)
+    result.seconds.append(run.seconds)
+    if run.peak_bytes:
+        result.peak_bytes = max(run.peak_bytes, result.peak_bytes or 0)
+    if workload.writes:
+        result.new_bytes = sum(Path(file.local).stat().st_size for file in fork.new_files())
+        fork.remove_new_files()
+
+
+def measure(workload: Workload, engines: dict[str, tuple[Engine, Fork]], runs: int) -> dict[str, Measurement]:
+    """The engines take turns, so that a machine whose speed drifts treats each alike."""
+    results = {name: Measurement() for name in engines if name in ("calve", *workload.peers)}
     for _ in range(runs):
-        fork.restore(workload)
-        # Peers do not sync their files, and the next run should not pay for that.
-        os.sync()
-        run = engine.run(workload)
-        if run.answer is not UNSEEN:
-            check(workload, fork, run.answer)
-        result.seconds.append(run.seconds)
-        if run.peak_bytes:
-            result.peak_bytes = max(run.peak_bytes, result.peak_bytes or 0)
-        if workload.writes:
-            result.new_bytes = sum(Path(file.local).stat().st_size for file in fork.new_files())
-            fork.remove_new_files()
-        del run  # a scan's rows, which would crowd the next run
-    return result
+        for name, result in results.items():
+            engine, fork = engines[name]
+            try:
+                if not result.failure:
+                    measure_once(result, engine, workload, fork)
+            except Exception as error:
+                result.failure = f"{type(error).__name__}: {error}"
+    for name, result in results.items():
+        outcome = result.failure or " ".join(f"{seconds:.3f}" for seconds in result.seconds)
+        print(f"{name} {workload.name}: {outcome}", file=sys.stderr)
+    return results
 
 
 def measure_all(
-    workloads: list[Workload], engines: list[str], runs: int
+    workloads: list[Workload], names: list[str], runs: int
 ) -> dict[Workload, dict[str, Measurement]]:
-    results: dict[Workload, dict[str, Measurement]] = {workload: {} for workload in workloads}
-    for name in engines:
-        offered = [workload for workload in workloads if name in ("calve", *workload.peers)]
-        if not offered:
-            continue
-        # One engine at a time, so that an idle JVM takes nothing from the next.
-        with ExitStack() as stack:
-            fork = Fork(
-                Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=tables.CACHE)))
-            )
-            engine = ENGINES[name](fork, stack)
-            for workload in offered:
-                try:
-                    result = measure(engine, workload, fork, runs)
-                except Exception as error:
-                    result = Measurement(failure=f"{type(error).__name__}: {error}")
-                results[workload][name] = result
-                outcome = result.failure or " ".join(f"{seconds:.3f}" for seconds in result.seconds)
-                print(f"{name} {workload.name}: {outcome}", file=sys.stderr)
-    return results
+    wanted = {"calve", *(peer for workload in workloads for peer in workload.peers)}
+    with ExitStack() as stack:
+        engines = {}
+        for name in filter(wanted.__contains__, names):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="run-", dir=tables.CACHE))
+            fork = Fork(Path(folder))
+            engines[name] = ENGINES[name](fork, stack), fork
+        return {workload: measure(workload, engines, runs) for workload in workloads}
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """How Calve's time changes with threads, verification, delete files, rows and history."""
 
 import itertools
+import os
 import statistics
 import sys
 import tempfile
@@ -38,33 +39,40 @@ class Ratio:
         )
 
 
-def best(folder: Path, name: str, *options: str) -> float:
+def in_turns(*works: Callable[[], Measured], runs: int) -> list[list[Measured]]:
+    """So that a machine whose speed drifts treats each alike."""
+    turns = [[work() for work in works] for _ in range(runs)]
+    return [list(each) for each in zip(*turns, strict=True)]
+
+
+def least(runs: list[Measured]) -> float:
+    return min(run.seconds for run in runs)
+
+
+def best_of_each(folder: Path, name: str, *settings: list[str]) -> list[float]:
     workload, fork = BY_NAME[name], tables.Fork(folder)
-    seconds = []
-    for _ in range(RUNS):
+
+    def run(options: list[str]) -> Measured:
         fork.restore(workload)
-        seconds.append(calve(folder, *options, *calve_arguments(workload)).seconds)
-    check(workload, fork, None)
-    return min(seconds)
+        os.sync()
+        measured = calve(folder, *options, *calve_arguments(workload))
+        check(workload, fork, None)
+        fork.remove_new_files()
+        return measured
+
+    return [least(runs) for runs in in_turns(*(partial(run, options) for options in settings), runs=RUNS)]
 
 
 def threads(folder: Path) -> Iterator[Ratio]:
     for name in ("scatter", "compact"):
-        one, two = (best(folder, name, "--threads", count) for count in "12")
+        one, two = best_of_each(folder, name, ["--threads", "1"], ["--threads", "2"])
         yield Ratio(f"`{name}`: one thread / two", one, two, 1.8, at_least=True)
 
 
 def verification(folder: Path) -> Iterator[Ratio]:
     for name in ("scatter-clean", "scatter", "merge-cow", "compact"):
-        yield Ratio(
-            f"`{name}`: verified / not", best(folder, name), best(folder, name, "--verify", "off"), 1.3
-        )
-
-
-def in_turns(*works: Callable[[], Measured], runs: int) -> list[list[Measured]]:
-    """So that a machine whose speed drifts treats each alike."""
-    turns = [[work() for work in works] for _ in range(runs)]
-    return [list(each) for each in zip(*turns, strict=True)]
+        verified, unverified = best_of_each(folder, name, [], ["--verify", "off"])
+        yield Ratio(f"`{name}`: verified / not", verified, unverified, 1.3)
 
 
 def spread_keys(count: int, warehouse: Path) -> None:
@@ -90,10 +98,6 @@ def delete_files(folder: Path) -> Iterator[Ratio]:
     for run in (*many, *few):
         check(workload, tables.Fork(folder), tuple(run.record.values()))
     yield Ratio("`sum-cdc`: 2,000 delete files / 200", least(many), least(few), 1.5)
-
-
-def least(runs: list[Measured]) -> float:
-    return min(run.seconds for run in runs)
 
 
 def rows(folder: Path) -> Iterator[Ratio]:
