@@ -1,6 +1,7 @@
 /* bitset.c: whole words at a time, with the ragged ends done by bits. */
 #include "base/bitset.h"
 
+#include "base/cpu.h"
 #include "base/cursor.h"
 #include "base/mem.h"
 
@@ -45,14 +46,30 @@ void calve_bitset_fill(calve_bitset *set, uint64_t first, uint64_t count, bool v
     }
 }
 
+CALVE_SPECIALISED uint64_t count_bits(const uint64_t *words, uint64_t count) {
+    uint64_t total = 0;
+    for (uint64_t i = 0; i < count; i++) total += (uint64_t)__builtin_popcountll(words[i]);
+    return total;
+}
+
+#ifdef CALVE_X86
+/* The same source, with an instruction in place of a call for each word. */
+CALVE_AVX2 static uint64_t count_bits_avx2(const uint64_t *words, uint64_t count) {
+    return count_bits(words, count);
+}
+#endif
+
 uint64_t calve_bitset_count_range(const calve_bitset *set, uint64_t first, uint64_t count) {
     assert(first + count <= set->size);
-    uint64_t total = 0;
-    for (uint64_t word = first / 64, end = first + count; word * 64 < end; word++) {
-        uint64_t bits = set->words[word] & span(word, first, end);
-        total += bits == 0 ? 0 : bits == ~(uint64_t)0 ? 64 : (uint64_t)__builtin_popcountll(bits);
-    }
-    return total;
+    if (!count) return 0;
+    uint64_t end = first + count, low = first / 64, high = (end - 1) / 64;
+    uint64_t ragged[] = {set->words[low] & span(low, first, end), set->words[high] & span(high, first, end)};
+    if (low == high) return count_bits(ragged, 1);
+#ifdef CALVE_X86
+    if (calve_cpu() & CALVE_CPU_AVX2)
+        return count_bits_avx2(ragged, 2) + count_bits_avx2(set->words + low + 1, high - low - 1);
+#endif
+    return count_bits(ragged, 2) + count_bits(set->words + low + 1, high - low - 1);
 }
 
 uint64_t calve_bitset_next(const calve_bitset *set, uint64_t from, bool value) {
