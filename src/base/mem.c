@@ -66,6 +66,12 @@ void *calve_calloc(size_t count, size_t size) {
     return adopt(calloc(1, sizeof(prefix) + total), total, total);
 }
 
+void *calve_calloc_table(size_t count, size_t size) {
+    size_t total;
+    void *block = __builtin_mul_overflow(count, size, &total) ? NULL : calve_malloc(total);
+    return block ? memset(block, 0, total) : NULL;
+}
+
 static void *move_out(void *block, size_t size) {
     void *moved = calve_malloc(size);
     if (!moved) return NULL;

@@ -8,6 +8,9 @@
  */
 CALVE_MUST_USE void *calve_malloc(size_t size);
 CALVE_MUST_USE void *calve_calloc(size_t count, size_t size);
+/* calve_calloc() for a hash table. A fresh page that is read before it is written faults twice, and the
+ * second fault interrupts every other thread, so this writes each page first. */
+CALVE_MUST_USE void *calve_calloc_table(size_t count, size_t size);
 CALVE_MUST_USE void *calve_realloc(void *block, size_t size); /* a failure keeps `block` */
 CALVE_MUST_USE char *calve_strdup(const char *text);
 CALVE_MUST_USE CALVE_PRINTF(1, 2) char *calve_format(const char *format, ...);

@@ -227,16 +227,19 @@ static calve_status hash_stored(chunk *c, const calve_keyset *set, calve_error *
 
 static void prefetch_home(const calve_keyset *set, uint64_t hash) {
     __builtin_prefetch(&set->groups[home_of(set, hash)], 1);
-    __builtin_prefetch(&set->ids[home_of(set, hash)][SLOTS / 2], 1);
+    __builtin_prefetch(set->ids[home_of(set, hash)], 1);
 }
 
 /* No hashes are kept, so a larger table is filled from the keys. A failure leaves the set as it was. */
 static calve_status rebuild(calve_keyset *set, size_t capacity, calve_error *err) {
     calve_keyset next = *set;
     next.group_count = capacity / MOST_PER_GROUP + 1;
-    next.groups = CALVE_NEW(group, next.group_count);
-    next.ids = calve_calloc(next.group_count, sizeof *next.ids);
-    calve_status st = calve_allocated(next.groups ? next.ids : NULL, err);
+    /* One block holds both, with room to start each group's ids on a cache line. */
+    next.groups = calve_calloc_table(next.group_count + 1, sizeof *next.groups + sizeof *next.ids);
+    CALVE_TRY(calve_allocated(next.groups, err));
+    uint8_t *end_of_groups = (uint8_t *)(next.groups + next.group_count);
+    next.ids = (void *)(end_of_groups + (0 - (uintptr_t)end_of_groups) % sizeof *next.ids);
+    calve_status st = CALVE_OK;
     chunk c;
     for (c.first = 0; st == CALVE_OK && c.first < set->count; c.first += CHUNK) {
         c.count = CALVE_MIN(set->count - c.first, (size_t)CHUNK);
@@ -244,10 +247,8 @@ static calve_status rebuild(calve_keyset *set, size_t capacity, calve_error *err
         for (size_t i = 0; i < c.count; i++) prefetch_home(&next, c.hashes[i]);
         for (size_t i = 0; i < c.count; i++) place(&next, c.hashes[i], (uint32_t)(c.first + i));
     }
-    calve_keyset unwanted = st == CALVE_OK ? *set : next;
+    calve_free(st == CALVE_OK ? set->groups : next.groups);
     if (st == CALVE_OK) *set = next;
-    calve_free(unwanted.groups);
-    calve_free(unwanted.ids);
     return st;
 }
 
@@ -376,7 +377,6 @@ void calve_keyset_free(calve_keyset *set) {
     calve_free(set->columns);
     calve_buf_free(&set->packed);
     calve_free(set->groups);
-    calve_free(set->ids);
     calve_free(set);
 }
 

@@ -8,13 +8,14 @@
 #include "column/keyset.h"
 #include "storage/shuffle.h"
 
-enum { FEW_ROWS_PER_KEY = 4 };
+enum { FEW_ROWS_PER_KEY = 4, AMPLE_BYTES_PER_KEY = 128 };
 
 /* For each key, the sequence number of the newest delete file that has it. */
 typedef struct {
     calve_keyset *set;
     CALVE_VEC(int64_t) newest;
     CALVE_VEC(uint32_t) ids;
+    size_t expected; /* keys, which the set is sized for */
 } key_table;
 
 static void table_free(key_table *table) {
@@ -27,7 +28,10 @@ static void table_free(key_table *table) {
 static calve_status table_add(key_table *table, const calve_keys *keys, const calve_column *const *columns,
                               const int64_t *sequences, calve_error *err) {
     size_t length = columns[0]->length;
-    if (!table->set) CALVE_TRY(calve_keyset_new(&table->set, keys->types, keys->count, err));
+    if (!table->set) {
+        CALVE_TRY(calve_keyset_new(&table->set, keys->types, keys->count, err));
+        CALVE_TRY(calve_keyset_reserve(table->set, table->expected, err));
+    }
     CALVE_TRY(CALVE_VEC_RESERVE(&table->ids, length, err));
     CALVE_TRY(CALVE_VEC_RESERVE(&table->newest, length, err));
     CALVE_TRY(calve_keyset_add(table->ids.items, table->set, columns, err));
@@ -176,9 +180,17 @@ done:
     return st;
 }
 
+/* What the manifests claim, as far as that fits well within memory. */
+static size_t expected_keys(const calve_entry *const *deletes, size_t count) {
+    uint64_t total = 0, most = CALVE_MIN(calve_mem_share() / AMPLE_BYTES_PER_KEY, (size_t)1 << 24);
+    for (size_t i = 0; i < count && total < most; i++)
+        total += (uint64_t)CALVE_MAX(deletes[i]->record_count, 0);
+    return (size_t)CALVE_MIN(total, most);
+}
+
 calve_status calve_strike_keys(const calve_subjects *files, const calve_view *view, const calve_keys *keys,
                                const calve_entry *const *deletes, size_t count, calve_error *err) {
-    striking s = {files, view, keys};
+    striking s = {files, view, keys, .table.expected = expected_keys(deletes, count)};
     calve_status st = CALVE_OK;
     for (size_t i = 0; i < count; i++)
         CALVE_CHECK(calve_read_deletes(view, deletes[i], keys->schema, gather_keys, &s, err));

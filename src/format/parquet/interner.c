@@ -31,7 +31,7 @@ static slot *free_slot(slot *slots, unsigned bits, uint64_t key) {
 
 static calve_status grow(calve_pqw_interner *t, calve_error *err) {
     unsigned bits = t->slots ? t->slot_bits + 1 : FIRST_SLOT_BITS;
-    slot *slots = CALVE_NEW(slot, (size_t)1 << bits);
+    slot *slots = calve_calloc_table((size_t)1 << bits, sizeof *slots);
     CALVE_TRY(calve_allocated(slots, err));
     for (size_t i = 0; t->slots && i < (size_t)1 << t->slot_bits; i++)
         if (t->slots[i].number) *free_slot(slots, bits, t->slots[i].key) = t->slots[i];
