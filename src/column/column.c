@@ -59,6 +59,16 @@ void calve_column_swap(calve_column *a, calve_column *b) {
     for (size_t i = 0; i < a->child_count; i++) calve_column_swap(&a->children[i], &b->children[i]);
 }
 
+calve_status calve_column_reserve_times(calve_column *column, double factor, calve_error *err) {
+    calve_buf *buffers[] = {&column->valid, &column->values, &column->offsets};
+    for (size_t i = 0; i < CALVE_COUNT(buffers); i++)
+        if (buffers[i]->size)
+            CALVE_TRY(calve_buf_reserve(buffers[i], (size_t)((double)buffers[i]->size * (factor - 1)), err));
+    for (size_t i = 0; i < column->child_count; i++)
+        CALVE_TRY(calve_column_reserve_times(&column->children[i], factor, err));
+    return CALVE_OK;
+}
+
 size_t calve_column_size(const calve_column *column) {
     size_t size = column->valid.size + column->values.size + column->offsets.size;
     for (size_t i = 0; i < column->child_count; i++) size += calve_column_size(&column->children[i]);

@@ -60,6 +60,8 @@ void calve_column_swap(calve_column *a, calve_column *b);
 /* Gives an empty column the contents of one of an equal type. What is lent is shared, and the rest copied. */
 CALVE_MUST_USE calve_status calve_column_share(calve_column *column, const calve_column *from,
                                                calve_error *err);
+/* Makes room for the column to become `factor` times as large, which is at least 1. */
+CALVE_MUST_USE calve_status calve_column_reserve_times(calve_column *column, double factor, calve_error *err);
 size_t calve_column_size(const calve_column *column); /* bytes in use */
 size_t calve_column_lent(const calve_column *column); /* those of them that are lent */
 size_t calve_column_null_count(const calve_column *column);

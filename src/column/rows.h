@@ -27,6 +27,7 @@ typedef struct calve_rows_ops {
 struct calve_rows {
     const calve_rows_ops *ops;
     const calve_type *schema;
+    uint64_t expected_length; /* of the whole stream, or 0 if unknown; only a guide for sizing buffers */
 };
 
 CALVE_MUST_USE static inline calve_status calve_rows_next(calve_column **batch, calve_rows *rows,

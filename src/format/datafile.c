@@ -168,7 +168,7 @@ calve_status calve_datafile_rows(calve_rows **out, calve_datafile *datafile, cal
         calve_datafile_close(datafile);
         return calve_error_nomem(err);
     }
-    *r = (file_rows){.base = {&ops, datafile->schema}, .datafile = datafile};
+    *r = (file_rows){.base = {&ops, datafile->schema, datafile->row_count}, .datafile = datafile};
     r->batch_rows = calve_batch_rows(&r->batch, CALVE_BATCH_ROWS);
     calve_status st;
     CALVE_CHECK(calve_column_init(&r->batch, datafile->schema, err));

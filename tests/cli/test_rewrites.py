@@ -1,6 +1,7 @@
 """Whichever way a statement rewrites a file, the same rows come out, and no removed value does."""
 
 import random
+from collections import Counter
 from decimal import Decimal
 
 import duckdb
@@ -191,3 +192,33 @@ def test_a_splice_does_not_adopt_the_bounds_of_a_writer_that_got_them_wrong(calv
     assert pq.read_metadata(spliced).num_row_groups == 2
     assert pq.read_metadata(spliced).row_group(0).column(1).statistics.min == -2000
     assert calve.column("SELECT id FROM db.t WHERE d = -1999") == [1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "low", "high"),
+    [
+        ("int32", -(2**31), 2**31 - 1),
+        ("int64", -(2**63), 2**63 - 1),
+        ("int64", -7, 10**6),
+        ("float64", -7, 1e6),
+    ],
+)
+def test_a_merge_of_many_keys_reaches_the_files_of_the_lowest_and_the_highest(calve, kind, low, high):
+    """So many keys prune files by their range, and each end has a file to itself."""
+
+    def write(name, keys, notes):
+        pq.write_table(pa.table({"k": pa.array(keys, kind), "note": notes}), calve.cwd / name)
+
+    for key in (low, 5, high):
+        write("target.parquet", [key], ["old"])
+        calve.run("import", "db.t", "target.parquet")
+    keys = [None, *range(1, 30_000), high, None, low, *range(30_000, 60_000)]
+    # The notes outgrow the room that the first of them suggest.
+    notes = ["n" * (i // 1000) for i in range(len(keys))]
+    write("source.parquet", keys, notes)
+    calve.sql(
+        "MERGE INTO db.t t USING 'source.parquet' s ON t.k = s.k "
+        "WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *"
+    )
+    found = [(row["k"], row["note"]) for row in calve.sql("SELECT * FROM db.t")]
+    assert Counter(found) == Counter(zip(keys, notes, strict=True))

@@ -111,8 +111,24 @@ static calve_status bound(const calve_expr **scope, const calve_expr_builder *b,
     return calve_both(scope, b, *scope, test, err);
 }
 
+static void find_integer_extremes(uint32_t ends[2], const calve_column *values) {
+    int64_t lowest = INT64_MAX, highest = INT64_MIN;
+    bool is_long = values->type->kind == CALVE_LONG;
+    ends[0] = ends[1] = 0;
+    for (uint32_t i = 0; i < values->length; i++) {
+        if (calve_column_is_null(values, i)) continue;
+        int64_t value = is_long ? CALVE_VALUES(values, int64_t)[i] : CALVE_VALUES(values, int32_t)[i];
+        if (value <= lowest) lowest = value, ends[0] = i;
+        if (value >= highest) highest = value, ends[1] = i;
+    }
+}
+
 /* The rows of the lowest and the highest value. They are NULL only if all are. */
 static void find_extremes(uint32_t ends[2], const calve_column *values) {
+    if (values->type->kind == CALVE_INT || values->type->kind == CALVE_LONG) {
+        find_integer_extremes(ends, values);
+        return;
+    }
     uint32_t lowest = 0, highest = 0;
     for (uint32_t i = 1; i < values->length; i++) {
         if (calve_column_is_null(values, i)) continue;

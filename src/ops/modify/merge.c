@@ -111,15 +111,32 @@ static calve_status plan_target(merge *m, const calve_expr *source_scope, calve_
     return calve_allocated(m->files = CALVE_NEW(calve_target_file, m->plan->file_count), err);
 }
 
-static calve_status read_part(calve_column *rows, bool *is_last, merge *m, calve_error *err) {
+static uint64_t held_bytes(const calve_column *rows) {
+    return calve_held_bytes(calve_column_size(rows), rows->length);
+}
+
+/* Growing a part step by step takes longer than reading it, so its first rows size the rest. */
+static calve_status make_room(calve_column *rows, uint64_t expected, uint64_t room, calve_error *err) {
+    const double margin = 1.05; /* for strings that get longer */
+    double factor =
+        CALVE_MIN((double)expected / (double)rows->length, (double)room / (double)held_bytes(rows));
+    return factor > 1 ? calve_column_reserve_times(rows, factor * margin, err) : CALVE_OK;
+}
+
+static calve_status read_part(calve_column *rows, bool *is_last, uint64_t rows_before, merge *m,
+                              calve_error *err) {
+    uint64_t room = CALVE_MIN(calve_mem_share(), (size_t)LARGEST_PART_BYTES);
+    uint64_t expected = CALVE_MAX(m->source->expected_length, rows_before) - rows_before;
     calve_column *batch;
     CALVE_TRY(calve_column_init(rows, m->source->schema, err));
     do {
         CALVE_TRY(calve_env_check(m->edit.change->view.env, err));
         CALVE_TRY(calve_rows_next(&batch, m->source, err));
-        if (batch) CALVE_TRY(calve_column_append_range(rows, batch, 0, batch->length, err));
-    } while (batch && calve_held_bytes(calve_column_size(rows), rows->length) <
-                          CALVE_MIN(calve_mem_share(), (size_t)LARGEST_PART_BYTES));
+        if (!batch) break;
+        bool was_short = rows->length < CALVE_BATCH_ROWS;
+        CALVE_TRY(calve_column_append_range(rows, batch, 0, batch->length, err));
+        if (was_short && rows->length >= CALVE_BATCH_ROWS) CALVE_TRY(make_room(rows, expected, room, err));
+    } while (held_bytes(rows) < room);
     *is_last = !batch;
     return CALVE_OK;
 }
@@ -142,7 +159,7 @@ static calve_status run_part(bool *is_last, uint64_t *source_rows, merge *m, cal
     calve_arena passing = {0};
     calve_expr_builder builder = m->builder;
     calve_status st;
-    CALVE_CHECK(read_part(&p.part.table.rows, is_last, m, err));
+    CALVE_CHECK(read_part(&p.part.table.rows, is_last, *source_rows, m, err));
     size_t length = p.part.table.rows.length;
     *source_rows += length;
     /* Only the scope of a whole source must last, for validating the commit. */

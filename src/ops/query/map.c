@@ -135,7 +135,7 @@ static calve_status map_new(calve_rows **rows, const calve_env *env, const calve
     static const calve_rows_ops ops = {.next = map_next, .each = map_each, .free = map_free};
     map_rows *self = CALVE_NEW(map_rows, 1);
     CALVE_TRY(calve_allocated(self, err));
-    self->base = (calve_rows){&ops, schema};
+    self->base = (calve_rows){&ops, schema, (*rows)->expected_length};
     self->apply = project_batch;
     self->slot_count = calve_pool_slots(env->pool);
     self->slots = CALVE_NEW(map_slot, self->slot_count);
@@ -153,6 +153,7 @@ calve_status calve_query_filter(calve_rows **rows, const calve_env *env, const c
                                 calve_error *err) {
     CALVE_TRY(map_new(rows, env, (*rows)->schema, err));
     map_rows *self = (map_rows *)*rows;
+    self->base.expected_length = 0;
     self->apply = filter_batch;
     self->condition = condition;
     self->exprs = &self->condition;
