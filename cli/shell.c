@@ -129,7 +129,11 @@ static void start_editor(void) {
 /* NULL at the end of input, or after a signal. */
 static const char *read_line(void) {
     int size;
-    if (shell.editor) return shell.el_gets(shell.editor, &size);
+    if (shell.editor) {
+        /* libedit shows its prompt before it takes the terminal over, and would lose a Ctrl-D in between. */
+        if (isatty(STDERR_FILENO)) shell.el_set(shell.editor, EL_PREP_TERM, 1);
+        return shell.el_gets(shell.editor, &size);
+    }
     fputs(prompt(NULL), stderr);
     fflush(stderr);
     clearerr(stdin);

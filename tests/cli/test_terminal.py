@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+import termios
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -37,8 +38,10 @@ class Terminal:
 
 
 @contextmanager
-def terminal(calve, *args):
+def terminal(calve, *args, output_held=False):
     master, slave = os.openpty()
+    if output_held:
+        termios.tcflow(slave, termios.TCOOFF)
     process = subprocess.Popen(
         [calve.binary, *args],
         cwd=calve.cwd,
@@ -101,6 +104,15 @@ def test_the_shell_joins_lines_completes_names_and_outlives_errors(calve, events
         assert '"data_records":2' in screen.enter(".describe db.events")
         screen.type("\x04")
         assert screen.process.wait(PATIENCE_SECONDS) == 0
+
+
+def test_the_editor_takes_the_terminal_before_it_prompts(calve):
+    """Before that, the terminal's driver would swallow a Ctrl-D."""
+    with terminal(calve, "sql", "--quiet", output_held=True) as screen:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while termios.tcgetattr(screen.master)[3] & termios.ICANON:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 def test_the_shell_keeps_a_private_history_unless_told_not_to(calve):
