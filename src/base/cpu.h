@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__)
 #define CALVE_X86 1
+/* Kernels avoid PDEP and PEXT, which AMD processors before Zen 3 run in microcode, a bit at a time. */
 #define CALVE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 #endif
 

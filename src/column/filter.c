@@ -31,30 +31,44 @@ CALVE_SPECIALISED void compact_portable(uint8_t *to, const uint8_t *from, const 
 }
 
 #ifdef CALVE_X86
-/* PEXT squeezes the numbers of the kept 32-bit lanes together, which makes the permutation. */
-CALVE_AVX2 static inline uint8_t *compact_vector(uint8_t *to, const uint8_t *from, uint64_t lanes) {
-    __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)_pext_u64(0x0706050403020100u, lanes)));
-    _mm256_storeu_si256((void *)to,
-                        _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)from), order));
-    return to + _mm_popcnt_u64(lanes) / 2;
+/* The numbers of the kept ones among four mask bytes, a byte each. The product gathers their low bits. */
+static inline uint32_t kept_lanes(uint32_t mask) {
+    static const uint32_t lanes[16] = {0x00,   0x00,     0x01,     0x0100,    0x02,   0x0200,
+                                       0x0201, 0x020100, 0x03,     0x0300,    0x0301, 0x030100,
+                                       0x0302, 0x030200, 0x030201, 0x03020100};
+    return lanes[mask * 0x01020408u >> 24];
+}
+
+/* The shuffle that brings the kept ones among eight lanes to the front. */
+CALVE_AVX2 static inline __m128i order_of_eight(uint64_t mask) {
+    uint64_t high = kept_lanes((uint32_t)(mask >> 32)) + 0x04040404u;
+    return _mm_cvtsi64_si128(
+        (int64_t)(kept_lanes((uint32_t)mask) | high << 8 * _mm_popcnt_u32((uint32_t)mask)));
+}
+
+CALVE_AVX2 static inline void permute(uint8_t *to, const uint8_t *from, __m128i order) {
+    __m256i values = _mm256_loadu_si256((const void *)from);
+    _mm256_storeu_si256((void *)to, _mm256_permutevar8x32_epi32(values, _mm256_cvtepu8_epi32(order)));
 }
 
 CALVE_AVX2 static void compact_avx2(uint8_t *to, const uint8_t *from, const uint8_t *mask, size_t count,
                                     size_t width) {
     size_t i = 0;
-    if (width == 1) {
-        for (; i + 8 <= count; i += 8) {
-            uint64_t keep = calve_load_le64(mask + i);
-            calve_store_le64(to, _pext_u64(calve_load_le64(from + i), keep * 0xFF));
-            to += _mm_popcnt_u64(keep);
-        }
-    } else if (width == 4) {
-        for (; i + 8 <= count; i += 8)
-            to = compact_vector(to, from + i * 4, calve_load_le64(mask + i) * 0xFF);
-    } else {
-        for (; i + 4 <= count; i += 4)
-            to = compact_vector(to, from + i * 8,
-                                _pdep_u64(calve_load_le32(mask + i), 0x00FF00FF00FF00FFu) * 0xFFFF);
+    for (; width == 1 && i + 8 <= count; i += 8) {
+        uint64_t keep = calve_load_le64(mask + i);
+        _mm_storeu_si64(to, _mm_shuffle_epi8(_mm_loadu_si64(from + i), order_of_eight(keep)));
+        to += _mm_popcnt_u64(keep);
+    }
+    for (; width == 4 && i + 8 <= count; i += 8) {
+        uint64_t keep = calve_load_le64(mask + i);
+        permute(to, from + i * 4, order_of_eight(keep));
+        to += 4 * _mm_popcnt_u64(keep);
+    }
+    for (; width == 8 && i + 4 <= count; i += 4) {
+        uint32_t keep = calve_load_le32(mask + i);
+        __m128i halves = _mm_cvtsi32_si128((int32_t)(2 * kept_lanes(keep)));
+        permute(to, from + i * 8, _mm_unpacklo_epi8(halves, _mm_add_epi8(halves, _mm_set1_epi8(1))));
+        to += 8 * _mm_popcnt_u64(keep);
     }
     compact_portable(to, from + i * width, mask + i, count - i, width);
 }

@@ -16,8 +16,9 @@ CALVE_AVX2 CALVE_SPECIALISED size_t compare_registers(bool *differs, const uint8
     __m256i faults = _mm256_setzero_si256();
     size_t i = 0;
     for (; i + step <= count; i += step) {
-        uint64_t lanes = width == 4 ? calve_load_le64(mask + i)
-                                    : _pdep_u64(calve_load_le32(mask + i), 0x00FF00FF00FF00FFu) * 0x101;
+        __m128i bytes =
+            width == 4 ? _mm_loadu_si64(mask + i) : _mm_cvtsi32_si128((int32_t)calve_load_le32(mask + i));
+        uint64_t lanes = (uint64_t)_mm_cvtsi128_si64(width == 4 ? bytes : _mm_unpacklo_epi8(bytes, bytes));
         __m256i places = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)(lanes * 0x0101010101010100u)));
         __m256i kept = _mm256_cvtepi8_epi32(_mm_cvtsi64_si128((int64_t)(lanes * 0xFF)));
         __m256i spread = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)next), places);

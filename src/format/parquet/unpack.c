@@ -24,11 +24,20 @@ static size_t before_group(size_t first, size_t count) {
     return CALVE_MIN(count, (0 - first) % 8);
 }
 
+/* A shuffle brings every value's two bytes to a 16-bit lane, and a product lifts it into the high byte. */
 CALVE_AVX2 static size_t unpack8_avx2(uint8_t *out, const uint8_t *packed, size_t count, unsigned width) {
-    uint64_t lanes = 0x0101010101010101u * ((1u << width) - 1);
+    uint16_t pairs[8], factors[8];
+    for (unsigned k = 0; k < 8; k++) {
+        pairs[k] = (uint16_t)(k * width / 8 * 0x0101 + 0x0100);
+        factors[k] = (uint16_t)(256 >> k * width % 8);
+    }
+    __m128i bytes = _mm_loadu_si128((const void *)pairs), lift = _mm_loadu_si128((const void *)factors);
+    __m128i keep = _mm_set1_epi8((char)((1 << width) - 1));
     size_t i = 0;
-    for (; i + 8 <= count; i += 8, packed += width)
-        calve_store_le64(out + i, _pdep_u64(calve_load_le64(packed), lanes));
+    for (; i + 8 <= count; i += 8, packed += width) {
+        __m128i v = _mm_srli_epi16(_mm_mullo_epi16(_mm_shuffle_epi8(_mm_loadu_si64(packed), bytes), lift), 8);
+        _mm_storeu_si64(out + i, _mm_and_si128(_mm_packus_epi16(v, v), keep));
+    }
     return i;
 }
 
@@ -76,8 +85,9 @@ CALVE_AVX2 static size_t mask_by_index_avx2(uint8_t *mask, const calve_buf *verd
         __m256i found = small ? _mm256_srlv_epi32(_mm256_permutevar8x32_epi32(all, _mm256_srli_epi32(at, 5)),
                                                   _mm256_and_si256(at, _mm256_set1_epi32(31)))
                               : _mm256_i32gather_epi32(table, at, 1);
-        unsigned bits = (unsigned)_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_slli_epi32(found, 31)));
-        calve_store_le64(mask + i, calve_load_le64(mask + i) & _pdep_u64(bits, 0x0101010101010101u));
+        found = _mm256_and_si256(found, _mm256_set1_epi32(1));
+        __m128i halves = _mm_packus_epi32(_mm256_castsi256_si128(found), _mm256_extracti128_si256(found, 1));
+        _mm_storeu_si64(mask + i, _mm_and_si128(_mm_loadu_si64(mask + i), _mm_packus_epi16(halves, halves)));
     }
     return i;
 }
