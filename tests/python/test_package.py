@@ -265,7 +265,10 @@ def heard_ctrl_c(read):
     with pytest.raises(KeyboardInterrupt):
         try:
             read()
-        except Exception:
+        except Exception as error:
+            # DuckDB runs the handler itself while a helper thread reads, and wraps what that raises.
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
             signal.pthread_sigmask(signal.SIG_BLOCK, [])
     return True
 
