@@ -111,11 +111,6 @@ static uint64_t spread(uint8_t bits) {
     return ((own_bit + 0x7F * EACH_BYTE) >> 7) & EACH_BYTE;
 }
 
-/* Byte i, which is 0 or 1, becomes bit i. */
-static uint8_t gather(uint64_t bytes) {
-    return (uint8_t)((bytes * 0x0102040810204080u) >> 56);
-}
-
 void calve_bitset_to_mask(uint8_t *mask, const calve_bitset *set, uint64_t first, size_t count) {
     assert(first + count <= set->size);
     const uint8_t *bytes = (const uint8_t *)set->words;
@@ -144,7 +139,7 @@ void calve_bitset_from_mask(calve_bitset *set, uint64_t first, const uint8_t *ma
     uint8_t *bytes = (uint8_t *)set->words;
     size_t i = 0;
     for (; i < count && (first + i) % 8; i++) assign(set, first + i, mask[i]);
-    for (; i + 8 <= count; i += 8) bytes[(first + i) / 8] = gather(calve_load_le64(mask + i));
+    for (; i + 8 <= count; i += 8) bytes[(first + i) / 8] = calve_mask_bits(calve_load_le64(mask + i));
     for (; i < count; i++) assign(set, first + i, mask[i]);
 }
 
@@ -163,7 +158,8 @@ size_t calve_mask_positions(uint32_t *positions, const uint8_t *mask, size_t cou
     size_t found = 0, i = 0;
     for (; i + 64 <= count; i += 64) {
         uint64_t bits = 0;
-        for (size_t j = 0; j < 64; j += 8) bits |= (uint64_t)gather(calve_load_le64(mask + i + j)) << j;
+        for (size_t j = 0; j < 64; j += 8)
+            bits |= (uint64_t)calve_mask_bits(calve_load_le64(mask + i + j)) << j;
         for (; bits; bits &= bits - 1) positions[found++] = (uint32_t)i + (uint32_t)__builtin_ctzll(bits);
     }
     for (; i < count; i++)

@@ -49,6 +49,10 @@ void calve_bitset_to_mask(uint8_t *mask, const calve_bitset *set, uint64_t first
 /* Threads may write ranges of one set at once only if the ranges meet at multiples of 64. */
 void calve_bitset_from_mask(calve_bitset *set, uint64_t first, const uint8_t *mask, size_t count);
 
+/* Byte i, which is 0 or 1, becomes bit i. The product gathers them in its top byte. */
+static inline uint8_t calve_mask_bits(uint64_t bytes) {
+    return (uint8_t)(bytes * 0x0102040810204080u >> 56);
+}
 size_t calve_mask_count(const uint8_t *mask, size_t count);
 /* Writes the positions of the ones, and returns how many there are. `positions` has room for `count`. */
 size_t calve_mask_positions(uint32_t *positions, const uint8_t *mask, size_t count);

@@ -31,12 +31,12 @@ CALVE_SPECIALISED void compact_portable(uint8_t *to, const uint8_t *from, const 
 }
 
 #ifdef CALVE_X86
-/* The numbers of the kept ones among four mask bytes, a byte each. The product gathers their low bits. */
+/* The numbers of the kept ones among four mask bytes, a byte each. */
 static inline uint32_t kept_lanes(uint32_t mask) {
     static const uint32_t lanes[16] = {0x00,   0x00,     0x01,     0x0100,    0x02,   0x0200,
                                        0x0201, 0x020100, 0x03,     0x0300,    0x0301, 0x030100,
                                        0x0302, 0x030200, 0x030201, 0x03020100};
-    return lanes[mask * 0x01020408u >> 24];
+    return lanes[calve_mask_bits(mask)];
 }
 
 /* The shuffle that brings the kept ones among eight lanes to the front. */

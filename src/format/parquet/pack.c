@@ -1,6 +1,7 @@
 /* pack.c: Encodings.md, in the writing direction. Whole words are stored, into the slack of a buffer. */
 #include "format/parquet/pack.h"
 
+#include "base/bitset.h"
 #include "format/parquet/runs.h"
 
 enum { GROUP = 8 }; /* values are packed this many at a time, into as many bytes as each has bits */
@@ -119,8 +120,7 @@ static calve_status pack_booleans(calve_buf *out, const uint8_t *values, size_t 
             eight = calve_load_le64(values + at);
         else
             memcpy(&eight, values + at, count - at);
-        /* The product gathers the low bit of each byte in its top byte. */
-        out->data[out->size++] = (uint8_t)(eight * UINT64_C(0x0102040810204080) >> 56);
+        out->data[out->size++] = calve_mask_bits(eight);
     }
     return CALVE_OK;
 }
