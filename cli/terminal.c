@@ -25,7 +25,9 @@ bool cli_wants_color(int descriptor) {
 static size_t control_size(const unsigned char *at) {
     if (at[0] < 0x80) return (at[0] < ' ' && at[0] != '\n' && at[0] != '\t') || at[0] == 0x7F;
     if (at[0] == 0xC2) return at[1] >= 0x80 && at[1] <= 0x9F ? 2 : 0;
-    if (at[0] == 0xE2 && at[1] == 0x80) return at[2] >= 0xA8 && at[2] <= 0xAE ? 3 : 0;
+    if (at[0] == 0xD8) return at[1] == 0x9C ? 2 : 0;
+    if (at[0] == 0xE2 && at[1] == 0x80)
+        return at[2] == 0x8E || at[2] == 0x8F || (at[2] >= 0xA8 && at[2] <= 0xAE) ? 3 : 0;
     if (at[0] == 0xE2 && at[1] == 0x81) return at[2] >= 0xA6 && at[2] <= 0xA9 ? 3 : 0;
     return 0;
 }

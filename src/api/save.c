@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/printer.h"
+#include "base/map.h"
 #include "format/writer.h"
 #include "storage/path.h"
 
@@ -63,12 +65,26 @@ static calve_status choose_format(bool *is_parquet, calve_output_format *format,
 static calve_status check_columns(const calve_type *schema, calve_error *err) {
     if (!schema->field_count)
         return calve_error_set(err, CALVE_INVALID, "the statement gives no rows to write");
-    for (size_t i = 0; i < schema->field_count; i++)
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(schema->fields[i].name, schema->fields[j].name) == 0)
-                return calve_error_set(err, CALVE_INVALID, "two columns are named %s; rename one with AS",
-                                       schema->fields[i].name);
-    return CALVE_OK;
+    calve_map names = {0};
+    calve_status st = CALVE_OK;
+    for (size_t i = 0; i < schema->field_count && st == CALVE_OK; i++) {
+        const char *name = schema->fields[i].name;
+        st = calve_map_find(&names, calve_bytes_of(name))
+                 ? calve_error_set(err, CALVE_INVALID, "two columns are named %s; rename one with AS", name)
+                 : calve_map_put(&names, calve_bytes_of(name), NULL, err);
+    }
+    calve_map_free(&names);
+    return st;
+}
+
+/* An export that its owner keeps private stays so when it is written again. */
+static calve_status keep_permissions(const char *draft, const char *older, calve_error *err) {
+    struct stat found, fresh;
+    if (stat(older, &found) != 0 || !S_ISREG(found.st_mode)) return CALVE_OK;
+    mode_t wanted = found.st_mode & ACCESSPERMS;
+    if (stat(draft, &fresh) == 0 && (fresh.st_mode & ACCESSPERMS) == wanted) return CALVE_OK;
+    if (chmod(draft, wanted) == 0) return CALVE_OK;
+    return calve_error_errno(err, errno, "cannot keep its permissions");
 }
 
 calve_status calve_result_save(calve_result *result, const char *path, const calve_output_options *options,
@@ -95,6 +111,7 @@ calve_status calve_result_save(calve_result *result, const char *path, const cal
     const calve_catalog *catalog = result->db->session.catalog;
     CALVE_CHECK(calve_io_new(&io, &result->db->env, catalog ? &catalog->settings : NULL, err));
     CALVE_CHECK(calve_io_create(&sink, io, draft, err));
+    if (local) CALVE_CHECK(keep_permissions(draft, local, err));
     CALVE_CHECK(is_parquet ? write_parquet(sink, &arena, result, &printer, err)
                            : write_text(sink, result, &printer, err));
     if (local && rename(draft, local) != 0) {

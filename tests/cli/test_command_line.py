@@ -143,6 +143,7 @@ def test_messages_escape_control_characters(calve):
     message = calve.fails("sql", "-f", "\x1b]0;title\x07")
     assert "\x1b" not in message
     assert "\\x1b]0;title\\x07" in message
+    assert calve.fails("sql", "-f", "\u061c\u200e\u200f\u202e\u2066").isascii()
 
 
 def test_csv_guards_text_cells_and_leaves_numbers(calve):
@@ -183,6 +184,13 @@ def test_a_failing_query_leaves_the_older_output_file(calve, name):
     path = calve.write(name, "older")
     assert "zero" in calve.fails("sql", "SELECT 1 / (id - 50000) FROM range(60000)", "--output", name)
     assert (path.read_text(), list(calve.cwd.iterdir())) == ("older", [path])
+
+
+def test_output_keeps_the_permissions_of_the_file_that_it_replaces(calve):
+    path = calve.write("rows.csv", "older")
+    path.chmod(0o600)
+    calve.run("sql", "SELECT 1 AS n", "--output", "rows.csv")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("n\n1\n", 0o600)
 
 
 def test_a_closed_pipe_is_quiet_and_the_script_goes_on(calve, table):
