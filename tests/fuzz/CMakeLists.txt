@@ -1,6 +1,7 @@
 add_library(fuzz_targets OBJECT targets.c files.c tables.c answers.c)
 target_link_libraries(fuzz_targets PUBLIC simulated_disk)
-target_link_options(fuzz_targets PUBLIC "LINKER:--wrap=calve_http_send" "LINKER:--wrap=calve_http_fetch")
+target_link_options(fuzz_targets PUBLIC "LINKER:--wrap=calve_http_send" "LINKER:--wrap=calve_http_fetch"
+                    "LINKER:--wrap=nanosleep")
 
 add_executable(fuzz_replay replay.c)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets simulated_disk)

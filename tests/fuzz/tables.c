@@ -56,6 +56,13 @@ calve_status fuzz_manifest_list(calve_bytes input, calve_error *err) {
     return read_manifest_file(input, true, err);
 }
 
+/* A table's properties say how long a commit pauses between its attempts. */
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *left);
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *left) {
+    (void)duration, (void)left;
+    return 0;
+}
+
 static calve_connection *volatile busy;
 
 static void interrupt(int signal) {
