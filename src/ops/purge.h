@@ -1,7 +1,8 @@
 /* purge.h: the one way to delete a table's files from storage.
  *
  * A file goes only if it lies strictly inside one of the table's own locations, with no symbolic link on the
- * way down from there. Which files the table no longer needs is for the caller to prove. */
+ * way down from there. That those are its own, and which files it no longer needs, is for the caller to
+ * prove. */
 #ifndef CALVE_OPS_PURGE_H
 #define CALVE_OPS_PURGE_H
 

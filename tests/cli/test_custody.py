@@ -331,8 +331,71 @@ def test_a_sweep_follows_no_link_and_no_property_out_of_the_location(calve, comm
         calve.attempt("remove-orphans", "db.t", "--location", f"{location(calve)}/{folder}")
     assert all(path.exists() for path in [*victims, empty])
     calve.sql(f"ALTER TABLE db.t SET TBLPROPERTIES ('write.data.path'='{calve.cwd}/outside')")
-    said(calve, command)
+    said(calve.with_env(CALVE_ALLOWED_LOCATIONS=str(calve.cwd)), command)
     assert all(victim.exists() for victim in victims)
+
+
+@EACH_COMMAND
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "write.data.path",
+        "write.metadata.path",
+        "write.folder-storage.path",
+        "a link",
+        "a location above",
+        "a location beside",
+        "the warehouse",
+    ],
+)
+def test_a_folder_that_only_the_metadata_claims_loses_nothing(calve, command, claim):
+    create(calve)
+    insert(calve, *([i] for i in range(1, 7)))  # enough for `maintain` to compact
+    table, folder = location(calve), calve.cwd / "documents"
+    folder = {"a location above": calve.cwd, "the warehouse": calve.warehouse}.get(claim, folder)
+    victim = stray(folder / "data" / "thesis.parquet")
+    document = json.loads(metadata_file(calve).read_text())
+    if claim == "a link":
+        (table / "link").symlink_to(folder)
+        folder = table / "link"
+    if claim.startswith("a location"):
+        document["location"] = str(folder)
+    else:
+        document["properties"][claim if claim.startswith("write.") else "write.data.path"] = str(folder)
+    if claim == "a location beside":
+        document["properties"]["write.metadata.path"] = str(table / "metadata")
+    file = {"snapshot-id": document["snapshots"][0]["snapshot-id"], "file-size-in-bytes": 1}
+    document["partition-statistics"] = [file | {"statistics-path": f"{folder}/data/{victim.name}"}]
+    edit_metadata(calve, **document)
+    before = files_on_disk(calve)
+    result = calve.attempt(*COMMANDS[command])
+    assert victim.exists()
+    assert files_on_disk(calve) == before
+    assert result.returncode == (3 if command == "maintain" else 1)
+    assert "gc.allowed-locations" in result.stdout + result.stderr
+
+
+@NAMERS
+@pytest.mark.parametrize("voucher", ["the warehouse", "the table's folder", "a setting", "a variable"])
+def test_a_data_folder_that_is_vouched_for_is_cleaned(calve, command, voucher):
+    home, disk = calve.cwd / "home", calve.cwd / "disk"
+    home.mkdir()
+    (calve.cwd / "mount").symlink_to(home)
+    parent = {"the warehouse": calve.warehouse, "the table's folder": calve.cwd / "mount"}.get(voucher, disk)
+    calve.sql(
+        f"CREATE TABLE db.t (id BIGINT, g BIGINT, s STRING) LOCATION '{calve.cwd}/mount' "
+        f"TBLPROPERTIES ('write.data.path'='{parent}/files')"
+    )
+    if voucher == "a setting":
+        calve = with_setting(calve, "true").with_env(
+            PYICEBERG_CATALOG__DEFAULT__GC__ALLOWED_LOCATIONS=f"s3://lake/x, file://{disk}/"
+        )
+    if voucher == "a variable":
+        calve = calve.with_env(CALVE_ALLOWED_LOCATIONS=f"{disk}/files")
+    assert one(calve, *COMMANDS["expire"])["files_deleted"] == 0  # the folder is yet to be made
+    files = lend(calve, command, lambda file: None)
+    said(calve, command)
+    assert not any(file.exists() for file in files)
 
 
 @EACH_COMMAND

@@ -190,8 +190,9 @@ def test_a_location_that_is_not_the_tables_alone_is_not_swept(calve, tmp_path):
     stray(tmp_path / "data" / "mine.parquet")
     before = files_on_disk(calve)
     assert "shares its location" in calve.fails("remove-orphans", "db.t", *ANY_AGE)
-    edit_metadata(calve, location=str(tmp_path))
-    assert "may not be the table's own" in calve.fails("remove-orphans", "db.t", *ANY_AGE)
+    for forged in (tmp_path, location(calve).parent):
+        edit_metadata(calve, location=str(forged))
+        assert "may not be the table's own" in calve.fails("remove-orphans", "db.t", *ANY_AGE)
     assert files_on_disk(calve) == before
     assert (tmp_path / "data" / "mine.parquet").exists()
 

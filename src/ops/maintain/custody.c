@@ -3,15 +3,22 @@
 
 #include "catalog/version.h"
 #include "column/text.h"
+#include "ops/maintain/ground.h"
 
 enum { SPARED_LINES = 20 };
+
+static calve_status guard_locations(calve_custody *c, calve_error *err) {
+    calve_purge_free(&c->purge);
+    CALVE_TRY(calve_purge_init(&c->purge, c->table, err));
+    return calve_ground_check(c->session->catalog, c->table->name, c->table->view.metadata, err);
+}
 
 calve_status calve_custody_open(calve_custody *c, calve_session *session, const char *table,
                                 const char *command, calve_neighbours *neighbours, calve_error *err) {
     *c = (calve_custody){session, .neighbours = neighbours ? neighbours : &c->own_neighbours};
     CALVE_TRY(calve_refuse_in_transaction(session, command, err));
     CALVE_TRY(calve_table_open(&c->table, session->env, session->catalog, table, session->relocate, err));
-    CALVE_TRY(calve_purge_init(&c->purge, c->table, err));
+    CALVE_TRY(guard_locations(c, err));
     CALVE_TRY(calve_neighbours_meet(c->neighbours, session->catalog, c->table, err));
     const char *twin = calve_neighbours_twin(c->neighbours, c->table);
     if (!twin) return CALVE_OK;
@@ -35,8 +42,7 @@ void calve_custody_close(calve_custody *c) {
 
 calve_status calve_custody_refresh(calve_custody *c, bool logged, calve_error *err) {
     CALVE_TRY(calve_table_reload(c->table, err));
-    calve_purge_free(&c->purge);
-    CALVE_TRY(calve_purge_init(&c->purge, c->table, err));
+    CALVE_TRY(guard_locations(c, err));
     calve_status st = calve_reach_snapshots(&c->needed, &c->table->view, NULL, true, err);
     CALVE_TRY(calve_error_wrap(err, st, "no file is deleted, since a snapshot that stays cannot be read"));
     return calve_reach_versions(&c->needed, c->table->view.metadata, logged, err);

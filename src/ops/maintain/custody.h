@@ -28,8 +28,8 @@ typedef struct calve_custody {
     unsigned roles_done; /* a bit for each role whose files are deleted */
 } calve_custody;
 
-/* Refuses a table that is read-only, has gc.enabled=false, or is registered twice. `neighbours` may be NULL.
- * Safe to close after a failure. It must not move. */
+/* Refuses a table that is read-only, has gc.enabled=false, is registered twice, or claims a folder that
+ * nothing vouches for. `neighbours` may be NULL. Safe to close after a failure. It must not move. */
 CALVE_MUST_USE calve_status calve_custody_open(calve_custody *custody, calve_session *session,
                                                const char *table, const char *command,
                                                calve_neighbours *neighbours, calve_error *err);

@@ -7,6 +7,7 @@
 #include "ops/maintain/compact.h"
 #include "ops/maintain/convert.h"
 #include "ops/maintain/expire.h"
+#include "ops/maintain/ground.h"
 #include "ops/maintain/orphans.h"
 #include "ops/maintain/regroup.h"
 
@@ -43,12 +44,20 @@ static calve_status note_upkeep(finding *f, visit *v, const calve_upkeep *u, cal
     return f->is_needed ? calve_upkeep_describe(&f->detail, u, "; ", err) : CALVE_OK;
 }
 
+/* Before any commit, which would put a version where the metadata says, and so make a false location true. */
+static calve_status check_ground(const visit *v, const calve_metadata *metadata, calve_error *err) {
+    bool deletes_files;
+    CALVE_TRY(calve_props_bool(&deletes_files, &metadata->properties, "gc.enabled", true, err));
+    return deletes_files ? calve_ground_check(v->session->catalog, v->table, metadata, err) : CALVE_OK;
+}
+
 static calve_status examine(finding *f, visit *v, calve_error *err) {
     calve_arena arena = {0};
     calve_view view;
     const calve_health *h = &v->health;
     calve_status st;
     CALVE_CHECK(calve_session_read(&view, &arena, v->session, v->table, err));
+    CALVE_CHECK(check_ground(v, view.metadata, err));
     CALVE_CHECK(calve_health_measure(&v->health, &view, view.metadata->current, false, err));
     f->before = f->after = (calve_heap){h->data_files, h->data_bytes};
     st = calve_buf_printf(&f->detail, err, "%s (%" PRId64 " small), %s (%" PRId64 " by key), %s, %s",
