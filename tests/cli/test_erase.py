@@ -299,7 +299,7 @@ def test_what_lies_behind_a_link_is_listed_unless_the_link_is_a_location(calve, 
         f"ALTER TABLE db.t SET TBLPROPERTIES ('write.data.path'='{link}'); INSERT INTO db.t VALUES {ROW}"
     )
     orphan = shutil.copy(*link.iterdir(), link / "orphan.parquet")
-    assert remaining(calve, *ERASE) == [orphan]
+    assert remaining(calve.with_env(CALVE_ALLOWED_LOCATIONS=str(tmp_path / "disk")), *ERASE) == [orphan]
 
 
 @pytest.mark.parametrize(
@@ -474,3 +474,26 @@ def test_more_keys_than_fit_in_memory_are_all_looked_for(calve):
     receipt = one(calve, "erase", "db.t", "--where", "g > 0", "--yes", *tight)
     assert (receipt["complete"], receipt["delete_files_found"]) == (True, 2)
     assert ids(calve) == [id for id in range(0, 600_000, 9) if id != 9]
+
+
+def test_a_damaged_metadata_file_in_the_log_is_listed(calve):
+    create(calve)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    calve.sql(f"DELETE FROM db.t WHERE s = '{SECRET}'", "--record-condition")
+    damaged = metadata_file(calve)
+    insert(calve, [1])
+    damaged.write_bytes(damaged.read_bytes()[:-9])
+    for _ in range(2):
+        assert remaining(calve, *ERASE) == [damaged] == left(calve)
+    damaged.unlink()
+    assert one(calve, *ERASE)["complete"]
+
+
+def test_a_lost_puffin_file_of_other_rows_stops_no_erasure(calve):
+    create(calve, 3, "s")
+    calve.sql("INSERT INTO db.t VALUES (1, 1, 'a'), (2, 1, 'a'); DELETE FROM db.t WHERE id = 1")
+    (lost,) = map(Path, calve.column("SELECT file_path FROM db.t.delete_files"))
+    calve.run("compact", "db.t")
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    lost.unlink()
+    assert (one(calve, *ERASE)["complete"], left(calve), ids(calve)) == (True, [], [2])

@@ -1,8 +1,7 @@
 /* erase.c: shows what an erasure will destroy, asks, runs its steps in their fixed order, and gives a
  * receipt.
  *
- *     rewrite data -> drop spent deletes -> rewrite manifests -> expire -> note what must stay -> unlink ->
- * check
+ *     rewrite data -> drop spent deletes -> rewrite manifests -> expire -> record backlog -> unlink -> check
  *
  * A delete file goes only once no row needs it, and a file only once no snapshot does. So no row returns
  * wherever a run is cut short, and since every step starts from what it finds, the next run finishes the job.
@@ -171,9 +170,8 @@ static calve_status write_receipt(job *j, calve_error *err) {
         "data_files_found long, delete_files_found long, rows_deleted long, data_files_rewritten long, "
         "snapshots_expired long, statistics_files_removed long, files_deleted long, bytes_deleted long, "
         "files_before long, files_after long, bytes_before long, bytes_after long, "
-        "snapshots_with_traces_left long, "
-        "files_not_searched long, branches list<string>, tags list<string>, snapshots list<string>, "
-        "remaining list<struct<path string, reason string>>";
+        "snapshots_with_traces_left long, files_not_searched long, branches list<string>, "
+        "tags list<string>, snapshots list<string>, remaining list<struct<path string, reason string>>";
     const calve_erasure *e = &j->erasure;
     const calve_custody *custody = &e->custody;
     calve_report *out = j->report;

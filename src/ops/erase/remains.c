@@ -35,15 +35,17 @@ static bool is_stale(const calve_metadata *old, const calve_metadata *current) {
     return old->statistics_count > 0 && current->statistics_count == 0;
 }
 
-/* NULL if it is absent, damaged or another table's. */
-static calve_status load_own_version(calve_metadata **out, const calve_view *view, const char *path,
-                                     calve_error *err) {
+/* NULL if it is absent, damaged or another table's. `is_damaged` may be NULL. */
+static calve_status load_own_version(calve_metadata **out, bool *is_damaged, const calve_view *view,
+                                     const char *path, calve_error *err) {
     calve_status st = calve_metadata_load(out, view->io, path, err);
+    bool is_unreadable = st == CALVE_CORRUPT || st == CALVE_UNSUPPORTED || st == CALVE_INVALID;
+    if (is_damaged) *is_damaged = is_unreadable;
     const char *uuid = view->metadata->uuid;
     if (st == CALVE_OK && (!(*out)->uuid || (uuid && strcasecmp(uuid, (*out)->uuid) == 0))) return CALVE_OK;
     if (st == CALVE_OK) calve_metadata_free(*out);
     *out = NULL;
-    return st == CALVE_NO_MEMORY || st == CALVE_IO || st == CALVE_DENIED ? st : CALVE_OK;
+    return is_unreadable || st == CALVE_NOT_FOUND ? CALVE_OK : st;
 }
 
 static calve_status follow_version(search *s, const calve_metadata *old, calve_error *err) {
@@ -63,7 +65,7 @@ static calve_status add_if_there(search *s, const char *path, calve_role role, c
 
 static calve_status add_logged(search *s, const char *path, calve_error *err) {
     calve_metadata *old;
-    CALVE_TRY(load_own_version(&old, &s->custody->table->view, path, err));
+    CALVE_TRY(load_own_version(&old, NULL, &s->custody->table->view, path, err));
     if (!old) return CALVE_OK;
     calve_metadata_free(old);
     return add_if_there(s, path, CALVE_ROLE_VERSION, err);
@@ -73,8 +75,13 @@ static calve_status follow_log(search *s, calve_error *err) {
     const calve_view *view = &s->custody->table->view;
     const calve_metadata *current = view->metadata;
     for (size_t i = 0; i < current->metadata_log_count; i++) {
+        const char *path = current->metadata_log[i].path;
         calve_metadata *old;
-        CALVE_TRY(load_own_version(&old, view, current->metadata_log[i].path, err));
+        bool is_damaged;
+        CALVE_TRY(load_own_version(&old, &is_damaged, view, path, err));
+        if (is_damaged)
+            CALVE_TRY(calve_custody_spare(s->custody, path,
+                                          "a damaged metadata file, which may quote the values", err));
         calve_status st = CALVE_OK;
         if (old && is_stale(old, current)) {
             s->stale_in_log = i + 1;
@@ -155,7 +162,7 @@ static bool is_superseded(const calve_metadata *current, const char *path) {
 static calve_status judge_version(search *s, const calve_stray *stray, calve_error *err) {
     const calve_view *view = &s->custody->table->view;
     calve_metadata *old;
-    CALVE_TRY(load_own_version(&old, view, stray->file.path, err));
+    CALVE_TRY(load_own_version(&old, NULL, view, stray->file.path, err));
     bool is_read = old != NULL, is_suspect = !old || is_stale(old, view->metadata);
     calve_metadata_free(old);
     if (is_read && (is_suspect || s->has_stale) && is_superseded(view->metadata, stray->file.path))

@@ -195,10 +195,10 @@ static calve_status has_unknown_vectors(bool *out, const calve_view *view, const
                                         calve_error *err) {
     calve_file *file;
     uint8_t length[4];
-    CALVE_TRY(calve_io_open(&file, view->io, trace->entry->path, err));
+    calve_status st = calve_io_open(&file, view->io, trace->entry->path, err);
+    if (st != CALVE_OK) return st == CALVE_NOT_FOUND ? CALVE_OK : st;
     uint64_t size = file->size;
-    calve_status st =
-        calve_file_read(file, length, size - CALVE_MIN(size, PUFFIN_TRAILER), sizeof length, err);
+    st = calve_file_read(file, length, size - CALVE_MIN(size, PUFFIN_TRAILER), sizeof length, err);
     calve_file_close(file);
     CALVE_TRY(st);
     *out =
