@@ -8,6 +8,7 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from upkeep import edit_metadata, metadata_file
 
 from peers.gate import GATE, race
 
@@ -311,3 +312,17 @@ def test_two_racing_writers_cannot_break_a_rule_between_them(calve, enforced):
 def test_prometheus_is_never_dropped_for_another_format(calve):
     calve.sql("CREATE TABLE db.t (id INT)")
     assert "--prometheus" in calve.fails("check", "db.t", "--prometheus", "--format", "csv", code=2)
+
+
+@pytest.mark.parametrize("command", ["convert-deletes", "compact", "rewrite-manifests"])
+def test_maintenance_is_no_change_to_the_rules(calve, command):
+    two_files(calve)
+    calve.run("delete-keys", "db.t", calve.write_jsonl("k.jsonl", [{"id": 1}]), "--key", "id")
+    calve.run("check", "db.t", *rules(calve, "row_count: {min: 9}", "freshness: {max_age: 1d}"), "--store")
+    document = json.loads(metadata_file(calve).read_text())
+    for entry in document["snapshots"] + document["snapshot-log"]:
+        entry["timestamp-ms"] -= 2 * 86400 * 1000
+    document["properties"]["calve.check.enforce"] = "true"  # as if another engine had broken the first rule
+    edit_metadata(calve, **document)
+    assert calve.run("--format", "json", command, "db.t").json()["committed"]
+    assert found(calve) == [("rule", "row_count"), ("rule", "freshness")]

@@ -13,7 +13,7 @@ static bool keeps_rows(const calve_metadata *base, const calve_metadata *next) {
     int64_t id = next->current ? next->current->id : CALVE_NO_SNAPSHOT;
     for (const calve_snapshot *at;
          !calve_metadata_snapshot(base, id) && (at = calve_metadata_snapshot(next, id)); id = at->parent_id)
-        if (strcmp(at->operation, "replace") != 0) return false;
+        if (!calve_snapshot_is_upkeep(at)) return false;
     return id == (base->current ? base->current->id : CALVE_NO_SNAPSHOT);
 }
 

@@ -6,14 +6,11 @@
 static const char *const KIND_NAMES[] = {"file", "metadata", "rule"};
 
 static const char COLUMNS[] =
-    "table string, snapshot_id string, ok boolean, snapshots_checked long, files_checked long, finding_count "
-    "long, "
-    "findings list<struct<kind string, name string, message string, path string, violations long, rows "
-    "list<string>>>, "
-    "rules list<struct<name string, kind string, passed boolean, violations long>>, "
-    "health struct<data_files long, delete_files long, live_rows long, dead_rows long, dead_row_share "
-    "double, "
-    "deletes_per_file long, small_files long, dangling_deletes long>, "
+    "table string, snapshot_id string, ok boolean, snapshots_checked long, files_checked long, "
+    "finding_count long, findings list<struct<kind string, name string, message string, path string, "
+    "violations long, rows list<string>>>, rules list<struct<name string, kind string, passed boolean, "
+    "violations long>>, health struct<data_files long, delete_files long, live_rows long, dead_rows long, "
+    "dead_row_share double, deletes_per_file long, small_files long, dangling_deletes long>, "
     "advice list<struct<measure string, command string>>";
 
 typedef struct {

@@ -34,6 +34,13 @@ CALVE_MUST_USE calve_status calve_rule_trial_bind(calve_rule_trial *out, const c
 CALVE_MUST_USE calve_status calve_rule_trial_run(calve_rule_trial *trial, const calve_subject *subject,
                                                  const calve_health *health, calve_error *err);
 
+/* Whether maintenance made it, and so it has its parent's rows. A conversion of deletes is labelled "delete".
+ */
+static inline bool calve_snapshot_is_upkeep(const calve_snapshot *snapshot) {
+    return strcmp(snapshot->operation, "replace") == 0 ||
+           strcmp(calve_props_get(&snapshot->summary, "calve.command", ""), "convert-deletes") == 0;
+}
+
 /* A value of a rule, in a column's type. `text` may be NULL. */
 CALVE_MUST_USE calve_status calve_rule_trial_value(calve_value *out, const calve_subject *subject,
                                                    const calve_field *field, const char *text,

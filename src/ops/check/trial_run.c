@@ -178,14 +178,12 @@ static calve_status try_row_count(run *r) {
                                        too_few ? rule->min : rule->max));
 }
 
-/* A compaction brings no news. If only such snapshots are left, the last change is at least as old as they
+/* Maintenance brings no news. If only such snapshots are left, the last change is at least as old as they
  * are, and how much older is not known. */
 static calve_value last_change_ms(const calve_subject *subject) {
     const calve_metadata *metadata = subject->view.metadata;
     const calve_snapshot *at = subject->snapshot, *parent;
-    for (size_t steps = 0; at && steps < metadata->snapshot_count && strcmp(at->operation, "replace") == 0 &&
-                           (parent = calve_metadata_snapshot(metadata, at->parent_id));
-         steps++)
+    while (at && calve_snapshot_is_upkeep(at) && (parent = calve_metadata_snapshot(metadata, at->parent_id)))
         at = parent;
     return at ? calve_value_integer(at->timestamp_ms) : (calve_value){0};
 }
