@@ -2,6 +2,7 @@
 
 import os
 
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -141,3 +142,40 @@ def test_a_partition_filter_chooses_folders_by_their_typed_values(calve, tmp_pat
     write(tmp_path / "hive" / "loose.parquet", id=[9], g=[3], s=["c"])
     assert "loose.parquet: no folder" in calve.fails("sql", call("'g', '3'"))
     assert ids(calve) == [0, 2, 3]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "avro"])
+@pytest.mark.parametrize(
+    ("type_", "value"), [("{}", "{}"), ("ARRAY<{}>", "array({})"), ("MAP<INT, {}>", "map(7, {})")]
+)
+def test_a_file_is_added_only_if_its_nested_ids_are_the_tables(calve, kind, type_, value):
+    for table, fields in [("from", "a: INT, b: INT"), ("same", "a: INT, b: INT"), ("swap", "b: INT, a: INT")]:
+        calve.sql(
+            f"CREATE TABLE db.`{table}` (p {type_.format(f'STRUCT<{fields}>')}) "
+            f"TBLPROPERTIES ('write.format.default'='{kind}')"
+        )
+    calve.sql("INSERT INTO db.`from` SELECT " + value.format("named_struct('a', 1, 'b', 2)"))
+    (file,) = calve.column("SELECT file_path FROM db.`from`.files")
+    assert "its column a has the field id" in calve.fails("add-files", "db.swap", file)
+    calve.run("add-files", "db.same", file)
+    assert calve.sql("SELECT * FROM db.same") == calve.sql("SELECT * FROM db.`from`")
+
+
+def test_nested_columns_without_ids_are_added_by_name(calve, tmp_path):
+    calve.sql("CREATE TABLE db.t (l ARRAY<STRUCT<b: INT, a: INT>>, m MAP<STRING, INT>)")
+    pair = [{"name": "a", "type": "int"}, {"name": "b", "type": "int"}]
+    fields = [
+        {"name": "l", "type": {"type": "array", "items": {"type": "record", "name": "e", "fields": pair}}},
+        {"name": "m", "type": {"type": "map", "values": "int"}},
+    ]
+    row, folder = {"l": [{"a": 1, "b": 2}], "m": {"k": 3}}, tmp_path / "in"
+    folder.mkdir()
+    with open(folder / "f.avro", "wb") as target:
+        fastavro.writer(target, {"type": "record", "name": "r", "fields": fields}, [row])
+    element = pa.struct({"a": pa.int32(), "b": pa.int32()})
+    schema = pa.schema({"l": pa.list_(element), "m": pa.map_(pa.string(), pa.int32())})
+    pq.write_table(pa.Table.from_pylist([row], schema), folder / "f.parquet", use_compliant_nested_type=False)
+    calve.run("add-files", "db.t", folder)
+    assert (
+        calve.sql("SELECT l[0].a AS a, l[0].b AS b, m['k'] AS k FROM db.t") == [{"a": 1, "b": 2, "k": 3}] * 2
+    )

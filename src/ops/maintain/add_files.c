@@ -170,22 +170,28 @@ static calve_status find_constants(reading *r, const calve_metadata *metadata, c
 }
 
 /* A file's own ids win over names, so those of another table would put its values in the wrong columns. */
-static calve_status check_columns(const calve_type *stored, const calve_metadata *metadata,
-                                  calve_error *err) {
-    size_t shared = 0;
-    for (const calve_field *field = stored->fields; field < stored->fields + stored->field_count; field++) {
-        const calve_mapping *mapped = calve_mapping_child(metadata->mapping, field->name);
+static calve_status check_ids(const calve_type *stored, const calve_mapping *mapping, calve_error *err) {
+    for (size_t i = 0; stored->kind != CALVE_VARIANT && i < stored->field_count; i++) {
+        const calve_field *field = &stored->fields[i];
+        const calve_mapping *mapped = calve_mapping_child(mapping, field->name);
         if (field->id >= CALVE_ID_FIRST_RESERVED)
             return calve_error_set(err, CALVE_INVALID, "it has the reserved column %s", field->name);
         if (field->id != (mapped ? mapped->id : CALVE_NO_ID))
             return calve_error_set(err, CALVE_INVALID,
-                                   "its column %s has the field id %" PRId32
-                                   ", which is not the table's for that "
-                                   "name: use `calve import`, which copies the rows",
+                                   "its column %s has the field id %" PRId32 ", which is not the table's for "
+                                   "that name: use `calve import`, which copies the rows",
                                    field->name, field->id);
-        shared += calve_schema_find(metadata->schema->type, field->id, NULL) != NULL;
+        CALVE_TRY(check_ids(field->type, mapped, err));
     }
-    return shared ? CALVE_OK : calve_error_set(err, CALVE_INVALID, "it has none of the table's columns");
+    return CALVE_OK;
+}
+
+static calve_status check_columns(const calve_type *stored, const calve_metadata *metadata,
+                                  calve_error *err) {
+    CALVE_TRY(check_ids(stored, metadata->mapping, err));
+    for (size_t i = 0; i < stored->field_count; i++)
+        if (calve_schema_find(metadata->schema->type, stored->fields[i].id, NULL)) return CALVE_OK;
+    return calve_error_set(err, CALVE_INVALID, "it has none of the table's columns");
 }
 
 static calve_status take_batch(void *context, calve_entry_reader *reader, calve_error *err) {
