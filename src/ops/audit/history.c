@@ -8,10 +8,11 @@ typedef struct {
     const calve_metadata *metadata;
     calve_walk walk;
     calve_arena arena;
-    bool *seen;         /* for each of the metadata's snapshots */
-    calve_map removals; /* see calve_trial */
-    calve_map breaches; /* each rule and path that has been reported */
-    calve_map by_rule;  /* the findings of `subject` */
+    bool *seen;           /* for each of the metadata's snapshots */
+    calve_map removals;   /* see calve_trial */
+    calve_map breaches;   /* each rule and path that has been reported */
+    calve_map by_rule;    /* the findings of `subject` */
+    calve_map unreadable; /* the ids of the snapshots that have been reported so */
     calve_assumptions *assumed;
     const calve_snapshot *subject;
     bool is_commit; /* `subject` is blamed for its breaches, and did not merely inherit them */
@@ -21,6 +22,7 @@ static void end_tour(tour *t) {
     calve_map_free(&t->removals);
     calve_map_free(&t->breaches);
     calve_map_free(&t->by_rule);
+    calve_map_free(&t->unreadable);
     calve_arena_free(&t->arena);
 }
 
@@ -51,11 +53,9 @@ static void turn_to(tour *t, const calve_snapshot *subject, bool is_commit) {
 static calve_status unless_lost(calve_status st, tour *t, const calve_snapshot *snapshot, const char *variant,
                                 calve_error *err) {
     if (!calve_is_lost_evidence(st)) return st;
-    for (size_t i = 0; i < t->audit->findings.count; i++)
-        if (t->audit->findings.items[i]->snapshot == snapshot &&
-            t->audit->findings.items[i]->kind == CALVE_UNREADABLE)
-            return CALVE_OK;
-    return calve_audit_add_unreadable(t->audit, snapshot, variant, err);
+    if (calve_map_find(&t->unreadable, CALVE_KEY(snapshot->id))) return CALVE_OK;
+    CALVE_TRY(calve_audit_add_unreadable(t->audit, snapshot, variant, err));
+    return calve_map_put(&t->unreadable, CALVE_KEY(snapshot->id), NULL, err);
 }
 
 static calve_status touch_file(void *context, size_t index, unsigned slot, calve_error *err) {
@@ -167,11 +167,11 @@ static calve_status try_commits(tour *t, calve_error *err) {
 static calve_status went_back(bool *out, tour *t, const calve_snapshot *from, const calve_snapshot *to,
                               calve_error *err) {
     *out = false;
-    if (!from || !to || to->parent_id == from->id) return CALVE_OK;
+    if (!from || !to || calve_metadata_is_ancestor(t->metadata, from->id, to)) return CALVE_OK;
     calve_arena arena = {0};
     calve_line line;
     calve_status st = calve_line_of(&line, &arena, t->metadata, to, err);
-    if (st == CALVE_OK && !calve_metadata_is_ancestor(t->metadata, from->id, to))
+    if (st == CALVE_OK)
         *out = line.items[0]->sequence != from->sequence ? line.items[0]->sequence < from->sequence
                                                          : line.items[0]->timestamp_ms <= from->timestamp_ms;
     calve_arena_free(&arena);

@@ -1,25 +1,18 @@
 /* risk.c: the first pass. A commit can bring deleted rows back only in a few ways, and manifests show each.
  */
 #include "ops/audit/trial.h"
-#include "verify/liveness.h"
+#include "verify/parts.h"
 
 static calve_status any_reaches(bool *out, const calve_metadata *metadata, const calve_entries *deletes,
                                 const calve_entries *files, calve_error *err) {
-    calve_map paths = {0};
-    calve_status st = CALVE_OK;
-    *out = false;
-    for (size_t i = 0; deletes->count && i < files->count; i++)
-        CALVE_CHECK(calve_map_put(&paths, calve_bytes_of(files->items[i]->path), files->items[i], err));
-    for (size_t i = 0; i < deletes->count && !*out; i++) {
-        const calve_entry *delete = deletes->items[i];
-        calve_bytes target =
-            delete->content == CALVE_POSITION_DELETES ? calve_entry_target(delete) : (calve_bytes){0};
-        if (target.data) *out = calve_map_get(&paths, target) != NULL;
-        for (size_t k = 0; !target.data && k < files->count && !*out; k++)
-            *out = calve_delete_reaches(metadata, delete, files->items[k]);
-    }
-done:
-    calve_map_free(&paths);
+    calve_delete_scopes scopes;
+    calve_entries reaching = {0};
+    calve_status st = calve_delete_scopes_init(&scopes, metadata, deletes, err);
+    for (size_t i = 0; st == CALVE_OK && !reaching.count && i < files->count; i++)
+        st = calve_deletes_reaching(&reaching, &scopes, files->items[i], err);
+    *out = reaching.count > 0;
+    calve_delete_scopes_free(&scopes);
+    CALVE_VEC_FREE(&reaching);
     return st;
 }
 

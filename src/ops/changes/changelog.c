@@ -51,8 +51,8 @@ static calve_status compare_commit(changelog *log, calve_error *err) {
     CALVE_TRY(calve_row_set_unite(&c->out, &c->masked, err));
     CALVE_TRY(calve_row_set_unite(&c->in, &c->unmasked, err));
     if (has_ids) {
-        const calve_type
-            *with_id; /* so that of two equal rows, the one that was copied is the one that goes */
+        /* So that of two equal rows, the one that was copied is the one that goes. */
+        const calve_type *with_id;
         CALVE_TRY(
             calve_schema_union(&with_id, &log->source_arena, request->schema, &calve_row_id_column, err));
         CALVE_TRY(calve_cancel_rows(&c->out, &c->in, &c->view, with_id, err));

@@ -173,10 +173,9 @@ calve_status calve_retention_options(calve_retention *out, calve_arena *arena, c
 static calve_status report(calve_report *out, const calve_expiry *e, const calve_custody *custody,
                            calve_error *err) {
     static const char columns[] =
-        "committed boolean, dry_run boolean, snapshots_before long, snapshots_after long, snapshots_expired "
-        "long, "
-        "snapshots_held_for_audit long, refs_removed long, files_before long, files_after long, "
-        "bytes_before long, bytes_after long, files_deleted long, bytes_deleted long, "
+        "committed boolean, dry_run boolean, snapshots_before long, snapshots_after long, "
+        "snapshots_expired long, snapshots_held_for_audit long, refs_removed long, files_before long, "
+        "files_after long, bytes_before long, bytes_after long, files_deleted long, bytes_deleted long, "
         "kept list<struct<path string, reason string>>";
     calve_heap gone = custody->deleted;
     bool dry_run = custody->session->dry_run;

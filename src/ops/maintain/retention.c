@@ -22,9 +22,9 @@ static void keep_history(calve_verdicts *out, bool *is_on_branch, const calve_me
     int64_t least = branch->min_snapshots_to_keep > 0 ? branch->min_snapshots_to_keep : policy->retain_last;
     const calve_snapshot *snapshot = calve_metadata_snapshot(metadata, branch->snapshot_id);
     bool keeping = true;
-    /* The count also ends a history that runs in a circle. */
-    for (size_t seen = 0; snapshot && seen < metadata->snapshot_count; seen++) {
-        keeping &= (int64_t)seen < least || snapshot->timestamp_ms >= cutoff;
+    for (int64_t seen = 0; snapshot; seen++) {
+        keeping &= seen < least || snapshot->timestamp_ms >= cutoff;
+        if (!keeping && is_on_branch[snapshot - metadata->snapshots]) break; /* as is all that is older */
         is_on_branch[snapshot - metadata->snapshots] = true;
         if (keeping) out->snapshot_expires[snapshot - metadata->snapshots] = false;
         snapshot = calve_metadata_snapshot(metadata, snapshot->parent_id);

@@ -214,11 +214,10 @@ static calve_status fill_report(calve_report *out, const calve_session *session,
     static const char columns[] =
         "snapshot_id string, committed boolean, verified boolean, dry_run boolean, commits long, "
         "data_files_before long, data_files_after long, data_bytes_before long, data_bytes_after long, "
-        "delete_files_before long, delete_files_after long, delete_bytes_before long, delete_bytes_after "
-        "long, "
-        "manifests_before long, manifests_after long, manifest_bytes_before long, manifest_bytes_after long, "
-        "data_files_removed long, data_files_added long, data_files_spliced long, "
-        "delete_files_removed long, delete_files_added long";
+        "delete_files_before long, delete_files_after long, delete_bytes_before long, "
+        "delete_bytes_after long, manifests_before long, manifests_after long, manifest_bytes_before long, "
+        "manifest_bytes_after long, data_files_removed long, data_files_added long, "
+        "data_files_spliced long, delete_files_removed long, delete_files_added long";
     const calve_census *a = &u->before, *b = &u->after;
     bool verified = out->committed && session->verify != CALVE_VERIFY_OFF;
     /* clang-format off */
