@@ -50,12 +50,11 @@ calve_status calve_env_check(const calve_env *env, calve_error *err) {
 }
 
 calve_status calve_env_sleep(const calve_env *env, int64_t duration_ms, calve_error *err) {
-    enum { NAP_MS = 50 }; /* how late a cancellation may be noticed */
     if (env->sleep_ms) {
         env->sleep_ms(env->self, duration_ms);
     } else {
-        for (; duration_ms > 0 && !env->cancelled; duration_ms -= NAP_MS)
-            nanosleep(&(struct timespec){.tv_nsec = CALVE_MIN(duration_ms, NAP_MS) * 1000000}, NULL);
+        for (; duration_ms > 0 && !env->cancelled; duration_ms -= CALVE_NAP_MS)
+            nanosleep(&(struct timespec){.tv_nsec = CALVE_MIN(duration_ms, CALVE_NAP_MS) * 1000000}, NULL);
     }
     return calve_env_check(env, err);
 }

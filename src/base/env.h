@@ -27,6 +27,8 @@ enum { CALVE_UUID_TEXT = 37 };
 void calve_env_uuid(char out[CALVE_UUID_TEXT], const calve_env *env);
 CALVE_PRINTF(2, 3) void calve_env_warn(const calve_env *env, const char *format, ...);
 
+enum { CALVE_NAP_MS = 50 }; /* how late a wait may notice a cancellation */
+
 /* CALVE_CANCELLED once the caller has asked to stop. Long loops ask once a batch. */
 CALVE_MUST_USE calve_status calve_env_check(const calve_env *env, calve_error *err);
 CALVE_MUST_USE calve_status calve_env_sleep(const calve_env *env, int64_t duration_ms, calve_error *err);

@@ -5,14 +5,13 @@
  * task of its loop has columns to share. */
 #include "base/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/signals.h"
 
-enum { MAX_THREADS = 256, STACK_BYTES = 8 << 20 };
+enum { MAX_THREADS = 256 };
 
 typedef struct loop {
     struct loop *next;
@@ -80,19 +79,11 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Signals stay with the host program's threads. If a thread cannot start, the others do its share. */
+/* If a thread cannot start, the others do its share. */
 static void launch(calve_pool *pool) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     while (pool->worker_count + 1 < pool->slots &&
-           pthread_create(&pool->workers[pool->worker_count], &attributes, work, pool) == 0)
+           calve_thread_start(&pool->workers[pool->worker_count], work, pool))
         pool->worker_count++;
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     pool->launched = true;
 }
 

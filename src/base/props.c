@@ -1,4 +1,4 @@
-/* props.c: see props.h. Lists are short, so lookups are linear. */
+/* props.c: see props.h. Nearly every list is short, and is searched from end to end. */
 #include "base/props.h"
 
 #include <errno.h>
@@ -6,10 +6,52 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/hash.h"
+
+enum { LONGEST_WITHOUT_INDEX = 32 };
+
+/* A slot past `count` is free: it was filled through another copy of this view. */
+static bool is_filled(const calve_props *props, uint32_t slot) {
+    return slot && slot <= props->count;
+}
+
+static uint32_t *slot_for(const calve_props *props, const char *key) {
+    for (uint64_t i = calve_hash_bytes(calve_bytes_of(key));; i++) {
+        uint32_t *slot = &props->index[i % (2 * props->capacity)];
+        if (!is_filled(props, *slot) || strcmp(props->items[*slot - 1].key, key) == 0) return slot;
+    }
+}
+
 static calve_prop *find(const calve_props *props, const char *key) {
+    if (props && props->index) {
+        uint32_t slot = *slot_for(props, key);
+        return is_filled(props, slot) ? &props->items[slot - 1] : NULL;
+    }
     for (size_t i = 0; props && i < props->count; i++)
         if (strcmp(props->items[i].key, key) == 0) return &props->items[i];
     return NULL;
+}
+
+static void fill_index(calve_props *props) {
+    memset(props->index, 0, 2 * props->capacity * sizeof *props->index);
+    for (size_t i = 0; i < props->count; i++) *slot_for(props, props->items[i].key) = (uint32_t)i + 1;
+}
+
+calve_status calve_props_index(calve_props *props, calve_arena *arena, calve_error *err) {
+    if (props->capacity <= LONGEST_WITHOUT_INDEX) return CALVE_OK;
+    if (props->capacity >= UINT32_MAX) return calve_error_nomem(err);
+    CALVE_TRY(calve_allocated(props->index = CALVE_ARENA_NEW(arena, uint32_t, 2 * props->capacity), err));
+    fill_index(props);
+    return CALVE_OK;
+}
+
+static int by_key(const void *a, const void *b) {
+    return strcmp(((const calve_prop *)a)->key, ((const calve_prop *)b)->key);
+}
+
+void calve_props_sort(calve_props *props) {
+    if (props->count > 1) qsort(props->items, props->count, sizeof *props->items, by_key);
+    if (props->index) fill_index(props);
 }
 
 const char *calve_props_get(const calve_props *props, const char *key, const char *fallback) {
@@ -56,8 +98,10 @@ calve_status calve_props_set(calve_props *props, calve_arena *arena, const char 
         CALVE_TRY(calve_allocated(items, err));
         if (props->count) memcpy(items, props->items, props->count * sizeof *items);
         *props = (calve_props){items, props->count, capacity};
+        CALVE_TRY(calve_props_index(props, arena, err));
     }
     CALVE_TRY(calve_allocated(key = calve_arena_strdup(arena, key), err));
+    if (props->index) *slot_for(props, key) = (uint32_t)props->count + 1;
     props->items[props->count++] = (calve_prop){key, value};
     return CALVE_OK;
 }

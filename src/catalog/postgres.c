@@ -1,11 +1,13 @@
 /* postgres.c: the SQL catalog's database, on PostgreSQL through libpq.
  *
  * Only an ERROR from the server proves that a statement had no effect. A connection that ends or falls silent
- * after a change was sent leaves its outcome unknown, and the change is never sent again. */
+ * after a change was sent leaves its outcome unknown, and the change is never sent again. So a cancellation
+ * drops the connection of a query, but asks the server to stop a change, and waits for its verdict. */
 #include <libpq-fe.h>
 #include <poll.h>
 
 #include "base/dynlib.h"
+#include "base/errand.h"
 #include "catalog/database.h"
 #include "storage/http/client.h"
 #include "storage/http/url.h"
@@ -15,7 +17,7 @@
     X(PQconninfoParse) X(PQconninfoFree) X(PQconnectdbParams) X(PQstatus) X(PQerrorMessage) X(PQfinish)      \
     X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQsocket) X(PQconsumeInput) X(PQisBusy) X(PQgetResult)    \
     X(PQresultStatus) X(PQresultErrorField) X(PQntuples) X(PQnfields) X(PQgetisnull) X(PQgetvalue)           \
-    X(PQcmdTuples) X(PQclear) X(PQpass)
+    X(PQcmdTuples) X(PQclear) X(PQpass) X(PQgetCancel) X(PQcancel) X(PQfreeCancel)
 /* clang-format on */
 
 static struct { FUNCTIONS(CALVE_DYNLIB_POINTER) } lib;
@@ -26,7 +28,7 @@ static calve_dynlib library = {"a catalog in PostgreSQL",
                                (const char *const[]){FUNCTIONS(CALVE_DYNLIB_NAME) NULL},
                                &lib};
 
-enum { POLL_MS = 50, ANSWER_TIMEOUT_MS = 60000 };
+enum { ANSWER_TIMEOUT_MS = 60000 };
 
 typedef struct postgres {
     calve_database base;
@@ -34,6 +36,7 @@ typedef struct postgres {
     calve_arena arena;
     const char *uri, *user, *password;
     PGconn *connection;
+    bool was_asked_to_stop; /* the request may arrive late, so the connection takes no further statement */
 } postgres;
 
 /* libpq knows no "+driver". SQLAlchemy lets a password hold a bare slash or @, where libpq would take the
@@ -78,6 +81,7 @@ static void ignore_notice(void *context, const char *message) {
 static void disconnect(postgres *db) {
     if (db->connection) lib.PQfinish(db->connection);
     db->connection = NULL;
+    db->was_asked_to_stop = false;
 }
 
 static calve_status lose_connection(postgres *db, calve_status st, const char *problem, calve_error *err) {
@@ -92,17 +96,76 @@ static bool has_input(const postgres *db, int wait_ms) {
     return poll(&(struct pollfd){lib.PQsocket(db->connection), POLLIN}, 1, wait_ms) > 0;
 }
 
-static calve_status connect_once(postgres *db, calve_error *err) {
-    /* An idle connection has something to read only when the server has ended it. */
-    if (db->connection && has_input(db, 0)) disconnect(db);
-    if (db->connection) return CALVE_OK;
-    CALVE_TRY(calve_dynlib_load(&library, err));
-    CALVE_TRY(check_uri(db->uri, err));
+/* A call that may wait on the network. libpq's way to connect without blocking would still block to look up a
+ * name, and cannot give up on one host of several. */
+typedef struct postgres_errand {
+    calve_errand base;
+    calve_arena arena;
+    const char *uri, *user, *password;
+    PGconn *connection;
+    PGcancel *stopper;
+} postgres_errand;
+
+static void free_errand(calve_errand *base) {
+    postgres_errand *errand = (postgres_errand *)base;
+    if (errand->connection) lib.PQfinish(errand->connection);
+    if (errand->stopper) lib.PQfreeCancel(errand->stopper);
+    calve_arena_free(&errand->arena);
+    calve_free(errand);
+}
+
+static void run_connect(calve_errand *base) {
+    postgres_errand *errand = (postgres_errand *)base;
     /* The uri, as "dbname", overrides what comes before it. */
     const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname", "user",
                                 "password",        "client_encoding",           NULL};
-    const char *const values[] = {"10", "calve", db->uri, db->user, db->password, "UTF8", NULL};
-    CALVE_TRY(calve_allocated(db->connection = lib.PQconnectdbParams(keys, values, 1), err));
+    const char *const values[] = {"10", "calve", errand->uri, errand->user, errand->password, "UTF8", NULL};
+    errand->connection = lib.PQconnectdbParams(keys, values, 1);
+}
+
+static calve_status open_connection(postgres *db, calve_error *err) {
+    postgres_errand *errand = CALVE_NEW(postgres_errand, 1);
+    CALVE_TRY(calve_allocated(errand, err));
+    errand->base = (calve_errand){run_connect, free_errand};
+    errand->uri = calve_arena_strdup(&errand->arena, db->uri);
+    errand->user = calve_arena_strdup(&errand->arena, db->user);
+    errand->password = calve_arena_strdup(&errand->arena, db->password);
+    if (!errand->uri || !errand->user || !errand->password) {
+        free_errand(&errand->base);
+        return calve_error_nomem(err);
+    }
+    calve_status st = calve_errand_run(&errand->base, db->env, err);
+    if (st == CALVE_OK) {
+        st = calve_allocated(db->connection = errand->connection, err);
+        errand->connection = NULL;
+    }
+    calve_errand_release(&errand->base);
+    return st;
+}
+
+static void run_stop(calve_errand *base) {
+    char problem[256];
+    lib.PQcancel(((postgres_errand *)base)->stopper, problem, sizeof problem);
+}
+
+/* Only the statement's own answer tells whether this had any effect. */
+static void ask_to_stop(postgres *db) {
+    postgres_errand *errand = CALVE_NEW(postgres_errand, 1);
+    if (!errand) return;
+    *errand = (postgres_errand){{run_stop, free_errand}, .stopper = lib.PQgetCancel(db->connection)};
+    db->was_asked_to_stop = true;
+    calve_error ignored;
+    (void)!calve_errand_run(&errand->base, db->env, &ignored);
+    calve_errand_release(&errand->base);
+}
+
+static calve_status connect_once(postgres *db, calve_error *err) {
+    /* An idle connection has something to read only when the server has ended it. */
+    if (db->connection && (db->was_asked_to_stop || has_input(db, 0))) disconnect(db);
+    if (db->connection) return CALVE_OK;
+    CALVE_TRY(calve_dynlib_load(&library, err));
+    CALVE_TRY(check_uri(db->uri, err));
+    CALVE_TRY(open_connection(db, err));
     if (lib.PQstatus(db->connection) != CONNECTION_OK) {
         const char *problem = lib.PQerrorMessage(db->connection);
         bool is_denied = strstr(problem, "password") || strstr(problem, "authentication");
@@ -114,13 +177,14 @@ static calve_status connect_once(postgres *db, calve_error *err) {
 
 /* `lost` is the status for an answer that does not come. */
 static calve_status await_input(postgres *db, calve_status lost, calve_error *err) {
-    for (int waited_ms = 0; lib.PQisBusy(db->connection); waited_ms += POLL_MS) {
-        if (has_input(db, POLL_MS)) waited_ms = 0;
+    for (int waited_ms = 0; lib.PQisBusy(db->connection); waited_ms += CALVE_NAP_MS) {
+        if (has_input(db, CALVE_NAP_MS)) waited_ms = 0;
         if (!lib.PQconsumeInput(db->connection))
             return lose_connection(db, lost, lib.PQerrorMessage(db->connection), err);
         if (waited_ms >= ANSWER_TIMEOUT_MS) return lose_connection(db, lost, "timed out", err);
-        if (waited_ms && db->env->cancelled && lost == CALVE_IO)
-            return lose_connection(db, CALVE_CANCELLED, "cancelled", err);
+        if (!waited_ms || !db->env->cancelled) continue;
+        if (lost == CALVE_IO) return lose_connection(db, CALVE_CANCELLED, "cancelled", err);
+        if (!db->was_asked_to_stop) ask_to_stop(db);
     }
     return CALVE_OK;
 }
@@ -134,6 +198,8 @@ static calve_status check_result(postgres *db, const PGresult *result, calve_sta
     if (!state || !severity || strcmp(severity, "ERROR") != 0 || strncmp(state, "08", 2) == 0 ||
         strcmp(state, "40003") == 0)
         return lose_connection(db, lost, lib.PQerrorMessage(db->connection), err);
+    if (db->was_asked_to_stop && strcmp(state, "57014") == 0) /* query_canceled */
+        return calve_error_set(err, CALVE_CANCELLED, "cancelled");
     /* By SQLSTATE: a taken key, table or type; a lost race or deadlock; no privilege or a read-only server.
      */
     calve_status st = strstr("23505 42P07 42710", state) ? CALVE_EXISTS

@@ -95,7 +95,7 @@ calve_status calve_json_as_props(calve_props *out, calve_arena *arena, json_t *o
         prop->key = key;
         CALVE_TRY(calve_json_as_text(&prop->value, json_object_iter_value(at), key, err));
     }
-    return CALVE_OK;
+    return calve_props_index(out, arena, err);
 }
 
 static calve_status pack(json_t **out, calve_error *err, const char *format, va_list arguments) {

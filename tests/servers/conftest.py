@@ -4,6 +4,7 @@ import os
 import subprocess
 import uuid
 from contextlib import ExitStack
+from urllib.parse import quote
 
 import pytest
 
@@ -54,6 +55,13 @@ def seaweedfs(start, tmp_path_factory):
 def postgres(start):
     """Its host and port, and its password."""
     return start(servers.postgres(POSTGRES_PASSWORD)), POSTGRES_PASSWORD
+
+
+@pytest.fixture
+def postgres_settings(postgres, tmp_path):
+    host, password = postgres
+    uri = f"postgresql+psycopg2://postgres:{quote(password, safe='')}@{host}/postgres"
+    return {"uri": uri, "warehouse": (tmp_path / "tables").as_uri()}
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import select
 import socket
 import threading
 from contextlib import suppress
-from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
@@ -12,10 +11,8 @@ from pyiceberg.catalog.sql import SqlCatalog
 
 
 @pytest.fixture
-def settings(postgres, tmp_path):
-    host, password = postgres
-    uri = f"postgresql+psycopg2://postgres:{quote(password, safe='')}@{host}/postgres"
-    return {"uri": uri, "warehouse": (tmp_path / "tables").as_uri()}
+def settings(postgres_settings):
+    return postgres_settings
 
 
 def test_postgres_passes_the_conformance_suite(run_checks, settings):

@@ -1,11 +1,19 @@
 /* test_base.c: the pool, bitsets, containers, the cursor and the memory limit. */
+#include <errno.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include "base/bitset.h"
 #include "base/cursor.h"
 #include "base/dynlib.h"
+#include "base/errand.h"
 #include "base/map.h"
 #include "base/pool.h"
+#include "base/props.h"
+#include "base/signals.h"
 #include "support/check.h"
 #include "support/faults.h"
 
@@ -224,6 +232,88 @@ TEST(a_missing_library_or_function_is_named) {
     CHECK_FAILS(calve_dynlib_load(&absent, &test_error), CALVE_UNSUPPORTED, "it lacks f");
 }
 
+TEST(properties_keep_their_order_and_are_found_however_many_there_are) {
+    enum { COUNT = 100000 };
+    calve_arena arena = {0};
+    calve_props props = {0};
+    char key[16];
+    for (int i = 0; i < 2 * COUNT; i++) {
+        snprintf(key, sizeof key, "k%d", i % COUNT);
+        CHECK_OK(calve_props_set_int(&props, &arena, key, i, &test_error));
+    }
+    assert_int_equal(props.count, COUNT);
+    assert_string_equal(props.items[2].key, "k2");
+    calve_props_sort(&props);
+    assert_string_equal(props.items[2].key, "k10");
+    calve_props earlier = props;
+    CHECK_OK(calve_props_set(&props, &arena, "later", "1", &test_error));
+    assert_null(calve_props_get(&earlier, "later", NULL));
+    for (int i = 0; i <= COUNT; i++) {
+        int64_t value;
+        snprintf(key, sizeof key, "k%d", i);
+        CHECK_OK(calve_props_int(&value, &props, key, -1, &test_error));
+        assert_int_equal(value, i < COUNT ? COUNT + i : -1);
+    }
+    calve_arena_free(&arena);
+}
+
+static volatile sig_atomic_t sigpipes;
+
+static void count_sigpipe(int number) {
+    sigpipes += number == SIGPIPE;
+}
+
+static void write_guarded(int fd) {
+    calve_sigpipe_guard guard = calve_sigpipe_block();
+    assert_true(write(fd, "x", 1) == -1 && errno == EPIPE);
+    calve_sigpipe_restore(guard);
+}
+
+TEST(a_guarded_write_raises_no_sigpipe_and_takes_none_of_the_hosts) {
+    int ends[2];
+    struct sigaction before;
+    assert_int_equal(sigaction(SIGPIPE, &(struct sigaction){.sa_handler = count_sigpipe}, &before), 0);
+    assert_true(pipe(ends) == 0 && close(ends[0]) == 0);
+    write_guarded(ends[1]);
+    assert_int_equal(sigpipes, 0);
+
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    raise(SIGPIPE);
+    write_guarded(ends[1]);
+    assert_int_equal(sigpipes, 0);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    assert_int_equal(sigpipes, 1);
+    close(ends[1]);
+    sigaction(SIGPIPE, &before, NULL);
+}
+
+static sem_t may_finish, was_freed;
+
+static void wait_for_leave(calve_errand *errand) {
+    (void)errand;
+    sem_wait(&may_finish);
+}
+
+static void note_freeing(calve_errand *errand) {
+    calve_free(errand);
+    sem_post(&was_freed);
+}
+
+TEST(a_cancelled_errand_is_left_behind_and_freed_once_it_ends) {
+    assert_true(sem_init(&may_finish, 0, 0) == 0 && sem_init(&was_freed, 0, 0) == 0);
+    calve_errand *errand = CALVE_NEW(calve_errand, 1);
+    *errand = (calve_errand){wait_for_leave, note_freeing};
+    CHECK_FAILS(calve_errand_run(errand, &(calve_env){.cancelled = true}, &test_error), CALVE_CANCELLED,
+                "cancelled");
+    calve_errand_release(errand);
+    assert_int_equal(sem_trywait(&was_freed), -1);
+    sem_post(&may_finish);
+    assert_int_equal(sem_wait(&was_freed), 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_loops_run_each_task_once_and_never_share_a_slot),
@@ -236,6 +326,9 @@ int main(void) {
         cmocka_unit_test(a_cursor_refuses_short_and_overlong_input),
         cmocka_unit_test(the_memory_limit_refuses_growth_and_keeps_what_was_held),
         cmocka_unit_test(a_missing_library_or_function_is_named),
+        cmocka_unit_test(properties_keep_their_order_and_are_found_however_many_there_are),
+        cmocka_unit_test(a_guarded_write_raises_no_sigpipe_and_takes_none_of_the_hosts),
+        cmocka_unit_test(a_cancelled_errand_is_left_behind_and_freed_once_it_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -229,9 +229,13 @@ calve_status calve_rest_auth_apply(calve_http_request *request, calve_arena *are
     }
     if (!auth->signing_name) return CALVE_OK;
     /* The signature takes that header, so the token moves to where Java's and PyIceberg's clients put it. */
-    for (size_t i = 0; i < headers->count; i++)
-        if (strcmp(headers->items[i].key, "authorization") == 0)
-            headers->items[i].key = "original-authorization";
+    calve_props given = *headers;
+    *headers = (calve_props){0};
+    for (size_t i = 0; i < given.count; i++) {
+        const char *name = given.items[i].key;
+        if (strcmp(name, "authorization") == 0) name = "original-authorization";
+        CALVE_TRY(calve_props_set(headers, arena, name, given.items[i].value, err));
+    }
     return calve_sigv4_sign(request, arena, &proof->keys, auth->signing_region, auth->signing_name,
                             calve_env_now_ms(auth->env), err);
 }

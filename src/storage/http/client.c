@@ -1,5 +1,8 @@
 /* client.c: libcurl's blocking interface. Each idle handle keeps its connections, and the one used last is
- * used next, so the fewest stay warm. */
+ * used next, so the fewest stay warm.
+ *
+ * Before 7.87, libcurl lets OpenSSL write to the socket itself, which raises SIGPIPE if the server has closed
+ * it. So every call that may write is guarded. */
 #include "storage/http/client.h"
 
 #define CURL_DISABLE_TYPECHECK
@@ -11,6 +14,7 @@
 
 #include "base/dynlib.h"
 #include "base/mem.h"
+#include "base/signals.h"
 #include "storage/http/trust.h"
 #include "storage/http/url.h"
 
@@ -105,9 +109,15 @@ calve_status calve_http_new(calve_http **out, const calve_env *env, const calve_
     return CALVE_OK;
 }
 
+static void close_handle(CURL *handle) {
+    calve_sigpipe_guard guard = calve_sigpipe_block();
+    lib.curl_easy_cleanup(handle);
+    calve_sigpipe_restore(guard);
+}
+
 void calve_http_free(calve_http *http) {
     if (!http) return;
-    while (http->idle_count) lib.curl_easy_cleanup(http->idle[--http->idle_count]);
+    while (http->idle_count) close_handle(http->idle[--http->idle_count]);
     pthread_mutex_destroy(&http->lock);
     calve_free(http);
 }
@@ -126,7 +136,7 @@ static void return_handle(calve_http *http, CURL *handle) {
     bool kept = http->idle_count < MAX_IDLE;
     if (kept) http->idle[http->idle_count++] = handle;
     pthread_mutex_unlock(&http->lock);
-    if (!kept) lib.curl_easy_cleanup(handle);
+    if (!kept) close_handle(handle);
 }
 
 /* Headers are kept as lines that end in NUL. */
@@ -242,6 +252,10 @@ static bool configure(CURL *handle, exchange *x, struct curl_slist *lines, char 
               SET(WRITEFUNCTION, on_body) && SET(WRITEDATA, x) && SET(XFERINFOFUNCTION, on_progress) &&
               SET(XFERINFODATA, x) && SET(NOPROGRESS, 0L) && SET(PROXY, options->proxy) &&
               SET(SSLCERT, options->client_cert) && SET(SSLKEY, options->client_key);
+#if LIBCURL_VERSION_NUM >= 0x075700
+    /* Otherwise a cancellation or a timeout waits for the name's lookup to end. An older library declines. */
+    (void)SET(QUICK_EXIT, 1L);
+#endif
     /* When a reused connection closes with no answer, libcurl sends the request again by itself. */
     ok = ok && SET(FRESH_CONNECT, (long)request->at_most_once);
     if (options->ca_bundle)
@@ -289,7 +303,9 @@ calve_status calve_http_send(calve_http_response *out, calve_http *http, const c
     CALVE_CHECK(list_headers(&lines, &request->headers, err));
     if (!configure(handle, &x, lines, problem))
         CALVE_CHECK(calve_error_set(err, CALVE_UNSUPPORTED, "this libcurl lacks an option that Calve needs"));
+    calve_sigpipe_guard guard = calve_sigpipe_block();
     CURLcode code = lib.curl_easy_perform(handle);
+    calve_sigpipe_restore(guard);
     out->was_sent = true;
     if (code != CURLE_OK) CALVE_CHECK(describe_failure(&x, handle, code, problem));
     if (request->into && out->status == 206 && x.received != request->into_size) CALVE_CHECK(wrong_size(err));

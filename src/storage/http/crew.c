@@ -2,10 +2,8 @@
  * thread having started. */
 #include "storage/http/crew.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "base/mem.h"
+#include "base/signals.h"
 
 enum { MAX_THREADS = 24 };
 
@@ -46,16 +44,10 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Signals stay with the host program's threads. */
 static void hire(calve_crew *crew) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&crew->threads[crew->thread_count], NULL, work, crew) == 0) {
-        crew->thread_count++;
-        crew->idle_count++;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!calve_thread_start(&crew->threads[crew->thread_count], work, crew)) return;
+    crew->thread_count++;
+    crew->idle_count++;
 }
 
 calve_status calve_crew_new(calve_crew **out, calve_error *err) {

@@ -2,18 +2,17 @@
 #include "storage/s3/issuers.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/wait.h>
 
 #include "base/json_memory.h"
 #include "storage/http/url.h"
+#include "storage/s3/command.h"
 #include "storage/s3/profile.h"
 #include "storage/s3/xml.h"
 
-enum { TRIES = 3, NEARBY_CONNECT_MS = 1000, NEARBY_STALL_MS = 5000, MAX_PROCESS_BYTES = 1 << 20 };
+enum { TRIES = 3, NEARBY_CONNECT_MS = 1000, NEARBY_STALL_MS = 5000 };
 
 static calve_status take_keys(calve_aws_keys *out, calve_arena *arena, calve_aws_keys keys,
                               const char *expiry, calve_error *err) {
@@ -126,19 +125,8 @@ calve_status calve_aws_web_identity(calve_aws_keys *out, const calve_aws_search 
 calve_status calve_aws_process_keys(calve_aws_keys *out, const calve_aws_search *search, const char *command,
                                     calve_error *err) {
     calve_buf text = {0};
-    CALVE_TRY(calve_buf_reserve(&text, MAX_PROCESS_BYTES, err));
-    calve_status st;
-    /* The command is a line of the user's own AWS configuration. */
-    FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
-    if (!output) CALVE_CHECK(calve_error_errno(err, errno, "cannot start it"));
-    text.size = fread(text.data, 1, MAX_PROCESS_BYTES, output);
-    int ending = pclose(output);
-    if (ending > 0) /* it is -1 in a host that reaps every child itself */
-        CALVE_CHECK(calve_error_set(err, CALVE_DENIED, "it ended with %s %d",
-                                    WIFEXITED(ending) ? "exit code" : "signal",
-                                    WIFEXITED(ending) ? WEXITSTATUS(ending) : WTERMSIG(ending)));
-    st = keys_of_json(out, search->arena, &text, "SessionToken", err);
-done:
+    calve_status st = calve_command_output(&text, search->env, command, err);
+    if (st == CALVE_OK) st = keys_of_json(out, search->arena, &text, "SessionToken", err);
     calve_buf_free(&text);
     return calve_error_wrap(err, st, "credential_process");
 }

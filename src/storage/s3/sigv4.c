@@ -92,7 +92,7 @@ static calve_status add_headers(signing *s, const calve_aws_keys *keys, int64_t 
     CALVE_TRY(calve_props_set(headers, s->arena, "x-amz-date", s->time, err));
     CALVE_TRY(calve_props_set(headers, s->arena, "x-amz-content-sha256", s->payload, err));
     if (keys->token) CALVE_TRY(calve_props_set(headers, s->arena, "x-amz-security-token", keys->token, err));
-    qsort(headers->items, headers->count, sizeof *headers->items, by_key);
+    calve_props_sort(headers);
     return CALVE_OK;
 }
 
