@@ -212,6 +212,8 @@ static calve_status commit(calve_metadata **out, calve_catalog *self, calve_io *
     CALVE_CHECK(name_next_file(&path, &arena, self->env, base, next, err));
     CALVE_CHECK(calve_version_prepare(out, &bytes, self->env, next, path, base, base_path, err));
     st = calve_io_publish(io, path, calve_buf_view(&bytes), false, err);
+    /* The name is fresh, so storage that cannot tell whether one is taken will do. */
+    if (st == CALVE_UNSUPPORTED) st = calve_io_publish(io, path, calve_buf_view(&bytes), true, err);
     if (st == CALVE_COMMIT_UNKNOWN) st = CALVE_IO; /* the file may be there, but nothing points at it */
     if (st == CALVE_OK) st = swap((calve_jdbc *)self, io, name, base_path, *out, err);
 

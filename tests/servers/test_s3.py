@@ -295,6 +295,36 @@ def test_a_lost_answer_to_a_conditional_put_commits_once(configured, minio, serv
     assert lost and lake.column(IDS) == [1, 2, 3]
 
 
+@pytest.mark.parametrize("gateway", ["sends it twice", 408, 499])
+def test_a_conditional_put_that_a_gateway_misreports_commits_once(configured, minio, serve, folder, gateway):
+    def misreport(request):
+        response = forward(minio.address, request)
+        if not (request.path.endswith("/v2.metadata.json") and request.method == "PUT"):
+            return response
+        return forward(minio.address, request) if gateway == "sends it twice" else Response(gateway)
+
+    settings = {"type": "hadoop", "warehouse": folder, "s3.retry.num-retries": "0"}
+    lake = configured(settings | minio.settings(serve(misreport).address))
+    lake.sql("CREATE TABLE db.t (id INT) TBLPROPERTIES ('commit.retry.num-retries' = '0')")
+    done = lake.attempt("sql", "INSERT INTO db.t VALUES (1)")
+    assert (lake.column(IDS), done.returncode) == ([1], 0)
+
+
+def test_a_store_without_conditional_put_serves_a_sql_catalog_but_no_hadoop_one(
+    configured, on_s3, minio, serve, folder
+):
+    proxy = serve(
+        lambda r: (
+            refusal(501, "NotImplemented") if "if-none-match" in r.headers else forward(minio.address, r)
+        )
+    )
+    lake = on_s3(minio.settings(proxy.address))
+    lake.sql(CREATE)
+    assert lake.column(IDS) == [1, 2, 3]
+    hadoop = configured({"type": "hadoop", "warehouse": f"{folder}/h"} | minio.settings(proxy.address))
+    assert "no conditional PUT" in hadoop.fails("sql", CREATE)
+
+
 @pytest.mark.parametrize(
     "switch", [{"s3.path-style-access": "false"}, {"s3.force-virtual-addressing": "true"}]
 )

@@ -144,6 +144,11 @@ static bool learn_of_digests(const sending *s) {
     return is_asked;
 }
 
+/* A timeout that a gateway reports proves as little as one of our own. */
+static bool is_verdict(int status) {
+    return (status >= 300 && status < 500 && status != 408 && status != 499) || status == 501;
+}
+
 static calve_status keep_trying(sending *s, calve_error *err) {
     calve_s3_call *call = s->call;
     bool moved = false, renewed = false;
@@ -154,8 +159,7 @@ static calve_status keep_trying(sending *s, calve_error *err) {
         calve_aws_keys_redact(err, &s->keys);
         calve_http_redact(err, calve_props_get(&s->s3->options.key_headers,
                                                "x-amz-server-side-encryption-customer-key", NULL));
-        int status = call->response.status;
-        call->may_have_acted |= call->response.was_sent && (status < 300 || status >= 500) && status != 501;
+        call->may_have_acted |= call->response.was_sent && !is_verdict(call->response.status);
         if (learn_of_digests(s)) continue;
         if (!moved && (moved = learn_region(s))) continue;
         if (st == CALVE_DENIED && s->keys.token && !renewed) {

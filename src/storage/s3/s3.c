@@ -46,7 +46,8 @@ calve_status calve_s3_put(bool *may_exist, calve_s3 *s3, const char *path, calve
     return st;
 }
 
-/* The name is taken, perhaps by our own earlier attempt. What the object holds tells. */
+/* The name is taken, perhaps by our own earlier attempt, or by a copy of this one that a gateway sent twice.
+ * What the object holds tells. */
 static calve_status find_winner(calve_io *io, const char *path, calve_bytes bytes, calve_error *err) {
     calve_buf found = {0};
     calve_status st = calve_io_read_all(&found, io, path, err);
@@ -69,8 +70,10 @@ static calve_status s3_publish(calve_io *io, const char *path, calve_bytes bytes
     call.request.at_most_once = !replace; /* so that every attempt is one that we know of */
     call.request.outlives_cancel = true;
     st = calve_s3_send(&call, s3, err);
-    if (st != CALVE_OK && call.may_have_acted)
-        st = st == CALVE_EXISTS ? find_winner(io, path, bytes, err) : CALVE_COMMIT_UNKNOWN;
+    if (st == CALVE_EXISTS)
+        st = find_winner(io, path, bytes, err);
+    else if (st != CALVE_OK && call.may_have_acted)
+        st = CALVE_COMMIT_UNKNOWN;
     if (st == CALVE_EXISTS) calve_error_set(err, st, "it already exists");
     if (call.response.status == 501 && st == CALVE_IO && !replace)
         st = calve_error_wrap(err, CALVE_UNSUPPORTED, "the store has no conditional PUT");
