@@ -91,19 +91,29 @@ ptrdiff_t calve_version_place(const calve_metadata *metadata, const char *path) 
     return -1;
 }
 
-/* The log is only text in a file, and may name anything. */
+static calve_status lies_in(bool *out, calve_arena *arena, const char *path, const char *folder,
+                            calve_error *err) {
+    CALVE_TRY(calve_path_normal(&path, arena, path, err));
+    CALVE_TRY(calve_path_normal(&folder, arena, folder, err));
+    *out = calve_path_is_inside(path, folder) && calve_path_name(path) == path + strlen(folder) + 1;
+    return CALVE_OK;
+}
+
+/* The log is only text in a file, and may name anything. A file goes only if it lies directly in a folder for
+ * the table's metadata, since a symbolic link further down, or a "..", could lead anywhere. */
 static calve_status retire_one(calve_arena *arena, calve_io *io, const calve_metadata *stored,
                                const char *path, calve_error *err) {
-    const char *file, *location, *elsewhere;
     int64_t number;
-    if (calve_version_of(&number, path) == CALVE_NOT_A_VERSION || calve_version_place(stored, path) >= 0)
+    if (calve_version_of(&number, path) == CALVE_NOT_A_VERSION || calve_version_place(stored, path) >= 0 ||
+        strstr(path, "/../"))
         return CALVE_OK;
-    CALVE_TRY(calve_path_normal(&file, arena, path, err));
-    CALVE_TRY(calve_path_normal(&location, arena, stored->location, err));
-    CALVE_TRY(calve_path_normal(&elsewhere, arena,
-                                calve_props_get(&stored->properties, "write.metadata.path", location), err));
-    if (!calve_path_is_inside(file, location) && !calve_path_is_inside(file, elsewhere)) return CALVE_OK;
-    return calve_io_remove(io, &path, 1, err);
+    const char *usual = calve_arena_printf(arena, "%s/metadata", stored->location);
+    const char *chosen = calve_props_get(&stored->properties, "write.metadata.path", NULL);
+    bool is_own;
+    CALVE_TRY(calve_allocated(usual, err));
+    CALVE_TRY(lies_in(&is_own, arena, path, usual, err));
+    if (!is_own && chosen) CALVE_TRY(lies_in(&is_own, arena, path, chosen, err));
+    return is_own ? calve_io_remove(io, &path, 1, err) : CALVE_OK;
 }
 
 void calve_version_retire(const calve_env *env, calve_io *io, const calve_metadata *base,

@@ -296,6 +296,13 @@ def test_a_commit_without_a_verdict_is_looked_for_and_never_sent_again(
     assert ids(lake, table) == [1, 3]
 
 
+def test_a_gateways_page_for_signing_in_is_not_taken_for_a_commit(through, lake, table, rest, serve):
+    page = Response(200, b"<html>Sign in</html>", {"content-type": "text/html"})
+    proxy = serve(lambda request: page if is_commit(request) else forward(rest, request))
+    assert "not the JSON" in through(proxy.address).fails("sql", f"DELETE FROM {table} WHERE id = 2", code=5)
+    assert ids(lake, table) == [1, 2, 3]
+
+
 @pytest.mark.parametrize("change", ["ADD COLUMN s STRING", "SET TBLPROPERTIES ('a' = 'b')", "CREATE TAG v1"])
 @pytest.mark.parametrize("landed", [True, False])
 def test_a_lost_alteration_is_not_mistaken_for_a_rivals(through, lake, table, rest, serve, change, landed):
@@ -456,6 +463,42 @@ def test_secrets_stay_with_the_configured_server(through, rest, serve, certifica
     assert "control character" in message and "hush" not in message
     assert "auth.type google" in through(elsewhere.address, {"auth.type": "google"}).fails("list")
     assert elsewhere.requests == []
+
+
+@pytest.mark.parametrize("member", ["overrides", "config"])
+def test_the_server_chooses_neither_whom_tls_trusts_nor_who_gets_a_web_identity(
+    configured, table, rest, minio, serve, certificate, member
+):
+    bundle, context = certificate
+    store, own_sts, theirs = serve(minio.address, context), serve(lambda _: Response(400)), serve(rest)
+    given = {"s3.endpoint": store.address, "ssl.cabundle": bundle, "sts.endpoint": theirs.address}
+    proxy = serve(lambda request: amended(forward(rest, request), {"config": {}, member: given}))
+    query = f"SELECT * FROM {table}"
+    assert "ssl.cabundle" in configured({"uri": proxy.address} | minio.settings()).fails("sql", query)
+    keyless = configured({"uri": proxy.address})
+    keyless.with_env(
+        AWS_WEB_IDENTITY_TOKEN_FILE=str(keyless.write("token", "hush")),
+        AWS_ROLE_ARN="arn:aws:iam::0:role/r",
+        AWS_ENDPOINT_URL_STS=own_sts.address,
+    ).fails("sql", query)
+    assert own_sts.requests and store.requests == theirs.requests == []
+
+
+def test_names_reach_the_server_as_single_segments_and_parameters(through, serve):
+    def answer(request):
+        if request.path == "/v1/config":
+            return Response.of_json({})
+        if request.query.get("pageToken") == "":
+            return Response.of_json({"identifiers": [], "next-page-token": "a&b=c#d"})
+        return error(404, "NoSuchTableException")
+
+    proxy = serve(answer)
+    through(proxy.address).fails("sql", "SELECT * FROM `a?b=#;`.`%2E%2E`.`c &%2F+é`")
+    assert (
+        proxy.requests[1].target == "/v1/namespaces/a%3Fb%3D%23%3B%1F%252E%252E/tables/c%20%26%252F%2B%C3%A9"
+    )
+    through(proxy.address).fails("list", "db")
+    assert proxy.requests[-1].query == {"pageToken": "a&b=c#d"}
 
 
 def test_a_server_that_is_not_a_catalog_is_named_as_such(through, serve):

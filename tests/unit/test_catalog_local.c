@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "catalog/rest/protocol.h"
 #include "support/catalogs.h"
 #include "support/check.h"
+#include "support/versions.h"
 
 static const calve_env env;
 
@@ -215,6 +217,60 @@ TEST(a_bad_configuration_file_is_named_with_its_line_but_not_its_secrets) {
     calve_catalog_free(open_catalog("w", NULL));
 }
 
+/* Takes `value`. */
+static calve_metadata *with_member(const calve_metadata *from, const char *key, json_t *value) {
+    calve_metadata *changed;
+    json_t *json = json_deep_copy(from->json);
+    assert_int_equal(json_object_set_new(json, key, value), 0);
+    CHECK_OK(calve_metadata_parse(&changed, json, from->path, &test_error));
+    json_decref(json);
+    return changed;
+}
+
+TEST(a_forged_log_gets_no_metadata_file_outside_the_table_retired) {
+    static const char *const paths[] = {
+        "t/metadata/link/00001-a.metadata.json", "t/metadata/link/../metadata/00001-b.metadata.json",
+        "t/link/00001-c.metadata.json", "t/../other/metadata/00001-d.metadata.json",
+        "t/metadata/00001-own.metadata.json"};
+    calve_table *table;
+    CHECK_OK(catalogs_create(&table, &env, NULL, "./t"));
+    CHECK_OK(catalogs_set(table, "write.metadata.delete-after-commit.enabled", "true", &test_error));
+    write_file("other/metadata/v1.metadata.json", "");
+    assert_true(symlink("../../other/metadata", "t/metadata/link") == 0 &&
+                symlink("../other", "t/link") == 0);
+    json_t *log = json_array();
+    for (size_t i = 0; i < CALVE_COUNT(paths); i++) {
+        write_file(paths[i], "");
+        json_array_append_new(log, json_pack("{s:i,s:s}", "timestamp-ms", 1, "metadata-file", paths[i]));
+    }
+    calve_metadata *forged = with_member(table->view.metadata, "metadata-log", log);
+    table->view.metadata = forged;
+    CHECK_OK(catalogs_set(table, "write.metadata.previous-versions-max", "1", &test_error));
+    for (size_t i = 0; i < CALVE_COUNT(paths); i++)
+        assert_int_equal(access(paths[i], F_OK) == 0, !strstr(paths[i], "own"));
+    calve_table_close(table);
+    calve_metadata_free(forged);
+}
+
+TEST(a_rivals_change_is_not_taken_for_a_lost_removal_of_statistics) {
+    static const char *const lists[] = {"statistics", "partition-statistics"};
+    calve_table *table;
+    CHECK_OK(catalogs_create(&table, &env, NULL, "./t"));
+    const calve_metadata *next = table->view.metadata;
+    for (size_t i = 0; i < CALVE_COUNT(lists); i++) {
+        calve_metadata *base =
+            with_member(next, lists[i], versions_json("[{'snapshot-id':1,'statistics-path':'s'}]"));
+        calve_metadata *rivals = with_member(base, "properties", versions_json("{'a':'b'}"));
+        calve_metadata *both = with_member(next, "properties", versions_json("{'a':'b'}"));
+        assert_false(calve_rest_has_landed(rivals, base, next));
+        assert_true(calve_rest_has_landed(both, base, next));
+        calve_metadata_free(both);
+        calve_metadata_free(rivals);
+        calve_metadata_free(base);
+    }
+    calve_table_close(table);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(reading_creates_nothing_and_writing_records_absolute_plain_locations, set_up),
@@ -225,6 +281,8 @@ int main(void) {
         cmocka_unit_test_setup(only_a_hadoop_folder_in_its_own_place_is_writable_by_path, set_up),
         cmocka_unit_test_setup(arguments_beat_the_environment_which_beats_the_file, set_up),
         cmocka_unit_test_setup(a_bad_configuration_file_is_named_with_its_line_but_not_its_secrets, set_up),
+        cmocka_unit_test_setup(a_forged_log_gets_no_metadata_file_outside_the_table_retired, set_up),
+        cmocka_unit_test_setup(a_rivals_change_is_not_taken_for_a_lost_removal_of_statistics, set_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,11 +42,16 @@ void calve_rest_call_free(calve_rest_call *call) {
     json_decref(call->answer);
 }
 
+/* A server has no say in whom TLS trusts, or in where a web identity's token goes. */
+static bool is_users_alone(const char *key) {
+    return strncmp(key, "ssl.", strlen("ssl.")) == 0 || strcmp(key, "sts.endpoint") == 0;
+}
+
 calve_status calve_rest_merge(calve_props *settings, calve_arena *arena, json_t *object, calve_error *err) {
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
-        if (json_is_null(value)) continue;
+        if (json_is_null(value) || is_users_alone(key)) continue;
         if (!json_is_string(value))
             return calve_error_set(err, CALVE_IO, "the server's setting %s is not a string", key);
         CALVE_TRY(calve_props_set(settings, arena, key, json_string_value(value), err));
@@ -149,6 +154,14 @@ static calve_status read_answer(sending *s, calve_error *err) {
     return calve_error_set(err, CALVE_IO, "the answer is not the JSON of a REST catalog");
 }
 
+/* A gateway may answer 200 with its page for signing in, having passed nothing on. */
+static bool is_taken(const calve_rest_call *call, const calve_http_response *response) {
+    const char *type = calve_http_header(response, "content-type");
+    bool is_web_page =
+        type && strcasestr(type, "html") && response->body.size && !json_is_object(call->answer);
+    return call->status / 100 == 2 && call->status != 202 && !is_web_page;
+}
+
 calve_status calve_rest_send(calve_rest_call *call, calve_rest *rest, calve_error *err) {
     sending s = {call, rest,
                  .request = {call->method, .at_most_once = call->changes,
@@ -166,7 +179,7 @@ calve_status calve_rest_send(calve_rest_call *call, calve_rest *rest, calve_erro
     call->status = s.response.status;
     if (st == CALVE_OK) st = read_answer(&s, err);
     if (call->changes && s.response.was_sent && !is_refusal(call->status))
-        st = call->status / 100 == 2 && call->status != 202 ? CALVE_OK : CALVE_COMMIT_UNKNOWN;
+        st = is_taken(call, &s.response) ? CALVE_OK : CALVE_COMMIT_UNKNOWN;
     if (st == CALVE_COMMIT_UNKNOWN && call->status == 202) describe_status(call, err);
     if (st != CALVE_OK) calve_rest_auth_redact(err, rest->auth, &s.proof);
 done:

@@ -40,7 +40,7 @@ typedef struct calve_rest_call {
 CALVE_MUST_USE calve_status calve_rest_send(calve_rest_call *call, calve_rest *rest, calve_error *err);
 void calve_rest_call_free(calve_rest_call *call);
 
-/* Adds the members of an object of strings, which may be NULL. Errors show no value. */
+/* Adds a server's settings, from an object of strings that may be NULL. Errors show no value. */
 CALVE_MUST_USE calve_status calve_rest_merge(calve_props *settings, calve_arena *arena, json_t *object,
                                              calve_error *err);
 

@@ -166,6 +166,12 @@ static bool shows_members(const calve_metadata *head, const calve_metadata *base
     return true;
 }
 
+static bool lists_statistics(const calve_metadata *metadata, const char *path) {
+    for (size_t i = 0; i < metadata->statistics_count; i++)
+        if (strcmp(metadata->statistics[i].path, path) == 0) return true;
+    return false;
+}
+
 bool calve_rest_has_landed(const calve_metadata *head, const calve_metadata *base,
                            const calve_metadata *next) {
     if (head->uuid && next->uuid ? strcasecmp(head->uuid, next->uuid) != 0 : !base) return false;
@@ -181,6 +187,10 @@ bool calve_rest_has_landed(const calve_metadata *head, const calve_metadata *bas
     for (size_t i = 0; i < base->snapshot_count; i++)
         if (!calve_metadata_snapshot(next, base->snapshots[i].id) &&
             calve_metadata_snapshot(head, base->snapshots[i].id))
+            return false;
+    for (size_t i = 0; i < base->statistics_count; i++)
+        if (!lists_statistics(next, base->statistics[i].path) &&
+            lists_statistics(head, base->statistics[i].path))
             return false;
     /* A rival's schema, spec or order would get the same id as ours, so they are compared whole. */
     static const char *const layout[] = {
