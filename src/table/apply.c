@@ -11,11 +11,11 @@
 /* Schemas, specs and sort orders are kept alike: a list, an id in each item, and the id that is in use. */
 typedef enum family_kind { SCHEMAS, SPECS, ORDERS } family_kind;
 static const struct family {
-    const char *list, *id, *in_use, *payload, *choice, *removal;
+    const char *list, *id, *in_use, *payload, *choice;
 } families[] = {
-    [SCHEMAS] = {"schemas", "schema-id", "current-schema-id", "schema", "schema-id", "schema-ids"},
-    [SPECS] = {"partition-specs", "spec-id", "default-spec-id", "spec", "spec-id", "spec-ids"},
-    [ORDERS] = {"sort-orders", "order-id", "default-sort-order-id", "sort-order", "sort-order-id", NULL},
+    [SCHEMAS] = {"schemas", "schema-id", "current-schema-id", "schema", "schema-id"},
+    [SPECS] = {"partition-specs", "spec-id", "default-spec-id", "spec", "spec-id"},
+    [ORDERS] = {"sort-orders", "order-id", "default-sort-order-id", "sort-order", "sort-order-id"},
 };
 
 typedef struct draft {
@@ -86,20 +86,6 @@ static calve_status spell_out(draft *d, calve_error *err) {
     return calve_json_put(d->json, "last-partition-id", err, "i", base->last_partition_id);
 }
 
-static calve_status assign_uuid(draft *d, json_t *update, calve_error *err) {
-    const char *uuid;
-    CALVE_TRY(calve_json_text(&uuid, update, "uuid", err));
-    if (d->base->uuid && strcasecmp(uuid, d->base->uuid) != 0)
-        return calve_error_set(err, CALVE_INVALID, "a table's UUID cannot change");
-    return calve_json_put(d->json, "table-uuid", err, "s", uuid);
-}
-
-static calve_status set_location(draft *d, json_t *update, calve_error *err) {
-    const char *location;
-    CALVE_TRY(calve_json_text(&location, update, "location", err));
-    return calve_json_put(d->json, "location", err, "s", location);
-}
-
 static calve_status upgrade(draft *d, json_t *update, calve_error *err) {
     int32_t version;
     CALVE_TRY(calve_json_int(&version, update, "format-version", err));
@@ -140,21 +126,6 @@ static calve_status use_item(draft *d, family_kind kind, json_t *update, calve_e
         return calve_error_set(err, CALVE_INVALID, "the table has no %s %d", families[kind].payload, id);
     d->layout_changed = true;
     return calve_json_put(d->json, families[kind].in_use, err, "i", id);
-}
-
-static calve_status remove_items(draft *d, family_kind kind, json_t *update, calve_error *err) {
-    const struct family *family = &families[kind];
-    json_t *ids, *list;
-    CALVE_TRY(calve_json_array(&ids, update, family->removal, true, err));
-    CALVE_TRY(writable(&list, d, family->list, JSON_ARRAY, err));
-    for (size_t i = 0; i < json_array_size(ids); i++) {
-        int32_t id;
-        CALVE_TRY(calve_json_as_int(&id, json_array_get(ids, i), family->removal, err));
-        if (id == number(d->json, family->in_use))
-            return calve_error_set(err, CALVE_INVALID, "%s %d is in use", family->payload, id);
-        json_array_remove(list, position(list, family->id, id));
-    }
-    return CALVE_OK;
 }
 
 static calve_status add_schema(draft *d, json_t *update, calve_error *err) {
@@ -285,24 +256,15 @@ static calve_status remove_properties(draft *d, json_t *update, calve_error *err
     return CALVE_OK;
 }
 
-/* `naming` is anything with a "snapshot-id". */
-static calve_status remove_statistics(draft *d, const char *key, const json_t *naming, calve_error *err) {
+static calve_status remove_statistics(draft *d, const char *key, const json_t *update, calve_error *err) {
     int64_t id;
-    CALVE_TRY(calve_json_long(&id, naming, "snapshot-id", err));
+    CALVE_TRY(calve_json_long(&id, update, "snapshot-id", err));
     json_t *list = json_object_get(d->json, key);
     if (!json_array_size(list)) return CALVE_OK;
     CALVE_TRY(writable(&list, d, key, JSON_ARRAY, err));
     while (json_array_remove(list, position(list, "snapshot-id", id)) == 0) {
     }
     return CALVE_OK;
-}
-
-static calve_status set_statistics(draft *d, const char *key, json_t *update, calve_error *err) {
-    json_t *file, *list;
-    CALVE_TRY(calve_json_object(&file, update, key, true, err));
-    CALVE_TRY(remove_statistics(d, key, file, err));
-    CALVE_TRY(writable(&list, d, key, JSON_ARRAY, err));
-    return calve_json_push(list, err, "O", file);
 }
 
 static calve_status apply_one(draft *d, json_t *update, calve_error *err) {
@@ -320,17 +282,10 @@ static calve_status apply_one(draft *d, json_t *update, calve_error *err) {
     if (!strcmp(action, "set-current-schema")) return use_item(d, SCHEMAS, update, err);
     if (!strcmp(action, "set-default-spec")) return use_item(d, SPECS, update, err);
     if (!strcmp(action, "set-default-sort-order")) return use_item(d, ORDERS, update, err);
-    if (!strcmp(action, "remove-schemas")) return remove_items(d, SCHEMAS, update, err);
-    if (!strcmp(action, "remove-partition-specs")) return remove_items(d, SPECS, update, err);
-    if (!strcmp(action, "set-statistics")) return set_statistics(d, "statistics", update, err);
-    if (!strcmp(action, "set-partition-statistics"))
-        return set_statistics(d, "partition-statistics", update, err);
     if (!strcmp(action, "remove-statistics")) return remove_statistics(d, "statistics", update, err);
     if (!strcmp(action, "remove-partition-statistics"))
         return remove_statistics(d, "partition-statistics", update, err);
     if (!strcmp(action, "upgrade-format-version")) return upgrade(d, update, err);
-    if (!strcmp(action, "assign-uuid")) return assign_uuid(d, update, err);
-    if (!strcmp(action, "set-location")) return set_location(d, update, err);
     return calve_error_set(err, CALVE_UNSUPPORTED, "the update \"%s\" is not supported", action);
 }
 

@@ -198,13 +198,15 @@ TEST(a_commit_on_another_branch_makes_sequence_numbers_and_row_ids_stale) {
 TEST(time_travel_follows_the_log_through_a_rollback_and_never_crosses_an_expired_gap) {
     calve_metadata *m = new_table("2");
     for (int id = 1; id <= 3; id++) append(&m, "main", id);
+    CHECK_OK(calve_json_put(m->json, "statistics", &test_error, "[{s:i,s:s}]", "snapshot-id", 2,
+                            "statistics-path", "two"));
+    CHECK_OK(calve_json_put(m->json, "partition-statistics", &test_error, "[{s:i,s:s}]", "snapshot-id", 3,
+                            "statistics-path", "three"));
     CHECK_OK(apply(
         &m,
-        versions_json("[{'action':'set-snapshot-ref','ref-name':'main','type':'branch','snapshot-id':1},"
-                      "{'action':'set-statistics','statistics':{'snapshot-id':2,'statistics-path':'two'}},"
-                      "{'action':'set-partition-statistics','partition-statistics':{'snapshot-id':3,'"
-                      "statistics-path':'three'}}]"),
+        versions_json("[{'action':'set-snapshot-ref','ref-name':'main','type':'branch','snapshot-id':1}]"),
         5000));
+    assert_int_equal(m->statistics_count, 2);
     assert_null(calve_metadata_snapshot_at(m, 999));
     assert_int_equal(calve_metadata_snapshot_at(m, 2000)->id, 2);
     assert_int_equal(calve_metadata_snapshot_at(m, 4999)->id, 3);
