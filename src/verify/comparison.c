@@ -1,7 +1,8 @@
 /* comparison.c: see comparison.h. */
 #include "verify/comparison.h"
 
-#include "verify/liveness.h"
+#include "table/keys.h"
+#include "verify/reach.h"
 
 static calve_status sort_files(calve_entries *data, calve_entries *deletes, const calve_entries *files,
                                calve_error *err) {
@@ -116,19 +117,19 @@ static calve_status affected_files(calve_entries *out, const calve_comparison *c
                                    calve_error *err) {
     calve_entries changed = {0}, by_key = {0}, data = {0};
     calve_map named = {0}, others = {0};
+    calve_delete_scopes scopes = {0};
     calve_status st;
     CALVE_CHECK(changed_deletes(&changed, c, with_masked, err));
     if (!changed.count) goto done;
     CALVE_CHECK(calve_named_files(&named, &c->view, &changed, err));
     CALVE_CHECK(calve_entries_of(&by_key, &changed, CALVE_EQUALITY_DELETES, err));
+    CALVE_CHECK(calve_delete_scopes_init(&scopes, c->view.metadata, &by_key, err));
     CALVE_CHECK(add_paths(&others, &c->added_data, err));
     CALVE_CHECK(add_paths(&others, &c->relisted_after, err));
     CALVE_CHECK(calve_view_files(&data, NULL, &c->view, c->after, err));
     for (size_t i = 0; i < data.count; i++) {
         calve_bytes path = calve_bytes_of(data.items[i]->path);
-        bool affected = calve_map_get(&named, path) != NULL;
-        for (size_t k = 0; k < by_key.count && !affected; k++)
-            affected = calve_delete_reaches(c->view.metadata, by_key.items[k], data.items[i]);
+        bool affected = calve_map_get(&named, path) || calve_any_delete_reaching(&scopes, data.items[i]);
         if (!affected || calve_map_get(&others, path)) continue;
         CALVE_CHECK(calve_map_put(&others, path, data.items[i], err));
         CALVE_CHECK(CALVE_VEC_PUSH(out, data.items[i], err));
@@ -137,6 +138,7 @@ done:
     CALVE_VEC_FREE(&changed);
     CALVE_VEC_FREE(&by_key);
     CALVE_VEC_FREE(&data);
+    calve_delete_scopes_free(&scopes);
     calve_map_free(&named);
     calve_map_free(&others);
     return st;

@@ -3,21 +3,6 @@
 
 #include "verify/equality.h"
 
-static bool is_global(const calve_metadata *metadata, const calve_entry *delete) {
-    const calve_spec *spec = calve_metadata_spec(metadata, delete->spec_id);
-    return delete->content == CALVE_EQUALITY_DELETES && spec && spec->unpartitioned;
-}
-
-bool calve_delete_reaches(const calve_metadata *metadata, const calve_entry *delete,
-                          const calve_entry *data) {
-    bool same_partition = calve_bytes_equal(delete->partition_key, data->partition_key);
-    if (delete->content == CALVE_EQUALITY_DELETES)
-        return data->sequence < delete->sequence && (same_partition || is_global(metadata, delete));
-    if (!same_partition || data->sequence > delete->sequence) return false;
-    calve_bytes target = calve_entry_target(delete);
-    return !target.data || calve_bytes_equal(target, calve_bytes_of(data->path));
-}
-
 typedef struct {
     const calve_view *view;
     calve_arena arena;
@@ -28,8 +13,9 @@ typedef struct {
 } inquiry;
 
 static const calve_subjects *in_scope(const inquiry *q, const calve_entry *delete) {
-    return is_global(q->view->metadata, delete) ? &q->all
-                                                : calve_map_get(&q->by_partition, delete->partition_key);
+    return calve_reaches_every_partition(q->view->metadata, delete)
+               ? &q->all
+               : calve_map_get(&q->by_partition, delete->partition_key);
 }
 
 static calve_status add_subject(inquiry *q, calve_subject *file, calve_error *err) {

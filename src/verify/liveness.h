@@ -6,10 +6,7 @@
 #define CALVE_VERIFY_LIVENESS_H
 
 #include "table/keys.h"
-
-/* Whether the spec's "Scan Planning" lets a delete file apply to a data file, by what names, partitions and
- * sequence numbers alone say. */
-bool calve_delete_reaches(const calve_metadata *metadata, const calve_entry *delete, const calve_entry *data);
+#include "verify/reach.h"
 
 /* Sets live[i], which is zeroed or initialised, to the rows of files[i] that `deletes` leave. */
 CALVE_MUST_USE calve_status calve_find_live(calve_bitset *live, const calve_view *view,

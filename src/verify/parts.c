@@ -2,54 +2,6 @@
 #include "verify/parts.h"
 
 #include "base/hash.h"
-#include "verify/liveness.h"
-
-typedef struct calve_scope_link {
-    const struct calve_scope_link *next;
-    const calve_entry *delete;
-} scope_link;
-
-calve_status calve_delete_scopes_init(calve_delete_scopes *reach, const calve_metadata *metadata,
-                                      const calve_entries *deletes, calve_error *err) {
-    *reach = (calve_delete_scopes){metadata};
-    scope_link *links = CALVE_ARENA_NEW(&reach->arena, scope_link, deletes->count);
-    CALVE_TRY(calve_allocated(links, err));
-    for (size_t i = 0; i < deletes->count; i++) {
-        const calve_entry *delete = deletes->items[i];
-        const calve_spec *spec = calve_metadata_spec(metadata, delete->spec_id);
-        calve_bytes target = calve_entry_target(delete);
-        if (!target.data && spec && spec->unpartitioned) {
-            links[i] = (scope_link){reach->anywhere, delete};
-            reach->anywhere = &links[i];
-            continue;
-        }
-        calve_map_entry *chain;
-        CALVE_TRY(target.data ? calve_map_add(&chain, &reach->by_target, target, err)
-                              : calve_map_add(&chain, &reach->by_partition, delete->partition_key, err));
-        links[i] = (scope_link){chain->value, delete};
-        chain->value = &links[i];
-    }
-    return CALVE_OK;
-}
-
-calve_status calve_deletes_reaching(calve_entries *out, const calve_delete_scopes *reach,
-                                    const calve_entry *data, calve_error *err) {
-    const scope_link *chains[] = {calve_map_get(&reach->by_target, calve_bytes_of(data->path)),
-                                  calve_map_get(&reach->by_partition, data->partition_key), reach->anywhere};
-    out->count = 0;
-    for (size_t i = 0; i < CALVE_COUNT(chains); i++)
-        for (const scope_link *link = chains[i]; link; link = link->next)
-            if (calve_delete_reaches(reach->metadata, link->delete, data))
-                CALVE_TRY(CALVE_VEC_PUSH(out, link->delete, err));
-    return CALVE_OK;
-}
-
-void calve_delete_scopes_free(calve_delete_scopes *reach) {
-    calve_map_free(&reach->by_target);
-    calve_map_free(&reach->by_partition);
-    calve_arena_free(&reach->arena);
-    *reach = (calve_delete_scopes){0};
-}
 
 static uint64_t fold(uint64_t hash, const void *data, size_t size) {
     return data ? XXH3_64bits_withSeed(data, size, hash) : calve_hash_word(hash);

@@ -6,6 +6,7 @@
 #ifndef CALVE_VERIFY_PARTS_H
 #define CALVE_VERIFY_PARTS_H
 
+#include "verify/reach.h"
 #include "verify/verify.h"
 
 /* What one run of the verifier vouches for. */
@@ -38,22 +39,5 @@ CALVE_MUST_USE calve_status calve_find_needed(calve_map *out, const calve_change
 uint64_t calve_delete_id(const calve_entry *delete);
 /* Of the files that come, go, are masked or were consulted. Those of parts add up to that of the whole. */
 uint64_t calve_change_fingerprint(const calve_change *change);
-
-/* calve_delete_reaches() for many deletes at once. */
-typedef struct calve_delete_scopes {
-    const calve_metadata *metadata;
-    calve_arena arena;
-    calve_map by_target, by_partition;
-    struct calve_scope_link *anywhere;
-} calve_delete_scopes;
-
-/* Safe to free after a failure. */
-CALVE_MUST_USE calve_status calve_delete_scopes_init(calve_delete_scopes *reach,
-                                                     const calve_metadata *metadata,
-                                                     const calve_entries *deletes, calve_error *err);
-/* Replaces the contents of `out`. */
-CALVE_MUST_USE calve_status calve_deletes_reaching(calve_entries *out, const calve_delete_scopes *reach,
-                                                   const calve_entry *data, calve_error *err);
-void calve_delete_scopes_free(calve_delete_scopes *reach);
 
 #endif

@@ -28,6 +28,7 @@ static calve_status add_file(trial *t, const calve_entry *file, calve_error *err
 static calve_status add_bystanders(trial *t, const calve_entries *changed_deletes, calve_error *err) {
     const calve_change *change = t->change;
     calve_entries wide = {0}, data = {0};
+    calve_delete_scopes scopes = {0};
     calve_status st = CALVE_OK;
     for (size_t i = 0; i < changed_deletes->count; i++) {
         const calve_entry *delete = changed_deletes->items[i];
@@ -36,14 +37,13 @@ static calve_status add_bystanders(trial *t, const calve_entries *changed_delete
             CALVE_CHECK(CALVE_VEC_PUSH(&wide, delete, err));
     }
     if (wide.count) CALVE_CHECK(calve_view_files(&data, NULL, &change->view, change->read, err));
-    for (size_t i = 0; i < data.count; i++) {
-        bool reached = false;
-        if (calve_map_get(&t->known, calve_bytes_of(data.items[i]->path))) continue;
-        for (size_t k = 0; k < wide.count && !reached; k++)
-            reached = calve_delete_reaches(change->view.metadata, wide.items[k], data.items[i]);
-        if (reached) CALVE_CHECK(add_file(t, data.items[i], err));
-    }
+    CALVE_CHECK(calve_delete_scopes_init(&scopes, change->view.metadata, &wide, err));
+    for (size_t i = 0; i < data.count; i++)
+        if (!calve_map_get(&t->known, calve_bytes_of(data.items[i]->path)) &&
+            calve_any_delete_reaching(&scopes, data.items[i]))
+            CALVE_CHECK(add_file(t, data.items[i], err));
 done:
+    calve_delete_scopes_free(&scopes);
     CALVE_VEC_FREE(&wide);
     CALVE_VEC_FREE(&data);
     return st;

@@ -4,7 +4,7 @@
  * that no other file changed its age or its partition, and that any further delete that was dropped can apply
  * to nothing. */
 #include "table/diff.h"
-#include "verify/liveness.h"
+#include "verify/reach.h"
 #include "verify/verify.h"
 
 static calve_status refuse(const calve_entry *entry, const char *fault, calve_error *err) {
@@ -69,20 +69,27 @@ done:
 
 static calve_status check_spent(const calve_entries *dropped, const calve_view *view,
                                 const calve_snapshot *staged, calve_error *err) {
+    if (!dropped->count) return CALVE_OK;
     int64_t newest = -1;
     for (size_t i = 0; i < dropped->count; i++) newest = CALVE_MAX(newest, dropped->items[i]->sequence);
     calve_manifest_list manifests;
-    CALVE_TRY(calve_view_manifests(&manifests, view, staged, err));
-    for (size_t m = 0; dropped->count && m < manifests.count; m++) {
+    calve_delete_scopes scopes;
+    calve_status st;
+    CALVE_CHECK(calve_delete_scopes_init(&scopes, view->metadata, dropped, err));
+    CALVE_CHECK(calve_view_manifests(&manifests, view, staged, err));
+    for (size_t m = 0; m < manifests.count; m++) {
         calve_entry_list entries;
         if (manifests.items[m].holds_deletes || manifests.items[m].min_sequence > newest) continue;
-        CALVE_TRY(calve_view_entries(&entries, view, &manifests.items[m], err));
-        for (size_t e = 0; e < entries.count; e++)
-            for (size_t i = 0; entries.items[e].status != CALVE_DELETED && i < dropped->count; i++)
-                if (calve_delete_reaches(view->metadata, dropped->items[i], &entries.items[e]))
-                    return refuse(dropped->items[i], "drop a delete that still applies,", err);
+        CALVE_CHECK(calve_view_entries(&entries, view, &manifests.items[m], err));
+        for (size_t i = 0; i < entries.count; i++) {
+            if (entries.items[i].status == CALVE_DELETED) continue;
+            const calve_entry *needed = calve_any_delete_reaching(&scopes, &entries.items[i]);
+            if (needed) CALVE_CHECK(refuse(needed, "drop a delete that still applies,", err));
+        }
     }
-    return CALVE_OK;
+done:
+    calve_delete_scopes_free(&scopes);
+    return st;
 }
 
 static calve_status check_removed(const calve_change *change, const calve_diff *diff, const calve_view *view,

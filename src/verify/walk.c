@@ -7,11 +7,7 @@ calve_status calve_line_of(calve_line *out, calve_arena *arena, const calve_meta
                            const calve_snapshot *head, calve_error *err) {
     *out = (calve_line){0};
     size_t count = 0;
-    for (const calve_snapshot *s = head; s; s = calve_metadata_snapshot(metadata, s->parent_id))
-        if (++count > metadata->snapshot_count)
-            return calve_error_set(err, CALVE_CORRUPT,
-                                   "the table at %s: snapshot %" PRId64 " is its own ancestor",
-                                   metadata->location, s->id);
+    for (const calve_snapshot *s = head; s; s = calve_metadata_snapshot(metadata, s->parent_id)) count++;
     CALVE_TRY(calve_allocated(out->items = CALVE_ARENA_NEW(arena, const calve_snapshot *, count), err));
     out->count = count;
     for (const calve_snapshot *s = head; s; s = calve_metadata_snapshot(metadata, s->parent_id))

@@ -10,7 +10,7 @@ typedef struct calve_line {
     size_t count;
 } calve_line;
 
-/* `head` may be NULL. Parents that form a circle are CALVE_CORRUPT. */
+/* `head` may be NULL. */
 CALVE_MUST_USE calve_status calve_line_of(calve_line *out, calve_arena *arena, const calve_metadata *metadata,
                                           const calve_snapshot *head, calve_error *err);
 /* By its id, or by a branch or tag. NULL `text` gives NULL. */

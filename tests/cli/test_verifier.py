@@ -1,6 +1,7 @@
 """A fault in the planner or the writer gets the change refused, with nothing published and the rows shown."""
 
 import pytest
+from staging import Stage
 
 ROWS = ", ".join(f"({i}, 'name {i}', {i * 10})" for i in range(1, 7))
 FULL_PATH = "ALTER TABLE db.t SET TBLPROPERTIES ('write.parquet.compression-codec'='snappy')"
@@ -123,3 +124,13 @@ def test_the_faults_do_real_damage_when_verification_is_off(calve, faulty, table
     careless = faulty.with_env(CALVE_FAULT="plan-drop-equality-delete")
     careless.run("--verify", "off", "sql", "DELETE FROM db.t WHERE id = 2")
     assert calve.column("SELECT id FROM db.t ORDER BY id") == [1, 3, 4, 5, 6]
+
+
+def test_a_delete_file_that_still_applies_is_never_dropped(calve):
+    """It is listed twice, against the spec, and only the older listing is spent."""
+    stage = Stage(calve, ids=[1, 2])
+    by_key = stage.delete_keys(11)
+    stage.insert(11, 12)
+    stage.graft(by_key, "delete")
+    assert "drop a delete that still applies" in calve.fails("sql", "DELETE FROM db.t WHERE id < 10")
+    assert stage.rows() == [1, 2, 12]
