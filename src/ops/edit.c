@@ -10,8 +10,7 @@
 #include "scan/foresight.h"
 
 enum {
-    AUTO_REWRITE_PERCENT =
-        30, /* of a file's rows dead; Java's default for compaction's delete-ratio-threshold */
+    AUTO_REWRITE_PERCENT = 30, /* of a file's rows dead, as in Java's delete-ratio-threshold */
     SMALL_FILE_BYTES = 256 << 10,
     MASK_FILE_BYTES = 900,
     BYTES_PER_POSITION = 2

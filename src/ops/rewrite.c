@@ -28,10 +28,20 @@ static bool may_move_rows(const calve_change *change) {
     return false;
 }
 
+/* The spec's "Writing data files" allows none under an unknown transform, which may also read columns besides
+ * the one that Calve knows of. The writer that takes over from a splice refuses it by name. */
+static bool has_unknown_transform(const calve_spec *spec) {
+    for (size_t i = 0; i < spec->field_count; i++)
+        if (spec->fields[i].transform.kind == CALVE_UNKNOWN_TRANSFORM) return true;
+    return false;
+}
+
 static int32_t sort_order_after(const calve_change *change, const calve_entry *source, bool update) {
     const calve_sort_order *order = calve_metadata_sort_order(change->view.metadata, source->sort_order_id);
     for (size_t i = 0; update && order && i < order->field_count; i++)
-        if (is_set(change, order->fields[i].source_id)) return 0;
+        if (order->fields[i].transform.kind == CALVE_UNKNOWN_TRANSFORM ||
+            is_set(change, order->fields[i].source_id))
+            return 0;
     return source->sort_order_id;
 }
 
@@ -74,9 +84,10 @@ static calve_status list_supplied(calve_ids *ids, const calve_change *change, bo
 
 calve_status calve_rewrite_fits(bool *out, const calve_rewrite *rewrite, bool update, calve_error *err) {
     const calve_change *change = rewrite->change;
+    const calve_spec *spec = change->view.metadata->spec;
     calve_ids ids = {0};
     calve_status st = list_supplied(&ids, change, update, err);
-    *out = st == CALVE_OK && rewrite->file->entry->spec_id == change->view.metadata->spec->id &&
+    *out = st == CALVE_OK && rewrite->file->entry->spec_id == spec->id && !has_unknown_transform(spec) &&
            !(update && may_move_rows(change)) &&
            calve_splice_fits(rewrite->file->datafile, change->stored, rewrite->options, ids.items, ids.count);
     CALVE_VEC_FREE(&ids);

@@ -271,10 +271,12 @@ static calve_status find_constants(calve_datafile_options *options, calve_arena 
     calve_constant *constants = CALVE_ARENA_NEW(arena, calve_constant, spec->field_count);
     CALVE_TRY(calve_allocated(options->constants = constants, err));
     for (size_t i = 0; i < spec->field_count; i++) {
+        if (spec->fields[i].transform.kind != CALVE_IDENTITY) continue;
+        /* A column that was dropped is still read, in its last type, as the key of an equality delete. */
         const calve_field *source = calve_schema_find(schema, spec->fields[i].source_id, NULL);
-        if (!source || spec->fields[i].transform.kind != CALVE_IDENTITY) continue;
-        calve_constant constant = {source->id, entry->partition[i]};
-        if (calve_partition_value_as(&constant.value, entry->partition_type->fields[i].type, source->type))
+        const calve_type *type = source ? source->type : spec->type->fields[i].type;
+        calve_constant constant = {spec->fields[i].source_id, entry->partition[i]};
+        if (calve_partition_value_as(&constant.value, entry->partition_type->fields[i].type, type))
             constants[options->constant_count++] = constant;
     }
     return CALVE_OK;
