@@ -14,9 +14,7 @@
 #include "commit/validate.h"
 #include "storage/path.h"
 
-/* After this long a busy table has probably moved on, so the first attempt starts with a fresh look. */
-enum { STALE_AFTER_MS = 250 };
-enum { FEW_FILES = 4 };
+enum { STALE_AFTER_MS = 250, SNAPSHOTS_PARSED_PER_MS = 40, FEW_FILES = 4 };
 
 typedef struct {
     calve_change *change; /* or else an alteration */
@@ -299,10 +297,23 @@ static calve_status rebase(calve_txn *txn, calve_error *err) {
     return st;
 }
 
+/* Each step logged its snapshot as current, and time travel by that log would show half a transaction.
+ * Applied at once, as a REST server applies them, the updates log only the last. */
+static calve_status swap(calve_txn *txn, calve_error *err) {
+    const state *s = txn->state;
+    const calve_metadata *staged = txn->view.metadata;
+    calve_metadata *whole = NULL;
+    if (s->steps.count > 1)
+        CALVE_TRY(calve_metadata_apply(&whole, s->base, s->updates, staged->last_updated_ms, err));
+    calve_status st = calve_table_commit(txn->table, whole ? whole : staged, s->updates, err);
+    calve_metadata_free(whole);
+    return st;
+}
+
 static calve_status attempt(calve_txn *txn, calve_error *err) {
     CALVE_TRY(make_durable(txn, err));
     CALVE_TRY(calve_env_check(txn->view.env, err));
-    calve_status st = calve_table_commit(txn->table, txn->view.metadata, txn->state->updates, err);
+    calve_status st = swap(txn, err);
     calve_error ignored;
     if (st == CALVE_COMMIT_UNKNOWN && calve_table_reload(txn->table, &ignored) == CALVE_OK && has_landed(txn))
         st = CALVE_OK;
@@ -314,10 +325,17 @@ bool calve_txn_is_empty(const calve_txn *txn) {
     return !txn->table->is_staged && !json_array_size(txn->state->updates);
 }
 
+/* After a while a busy table has probably moved on. But a fresh look parses its whole history again, which is
+ * worth it only for work that took longer than that. */
+static bool needs_fresh_look(const calve_txn *txn) {
+    int64_t look_ms = (int64_t)txn->state->base->snapshot_count / SNAPSHOTS_PARSED_PER_MS;
+    return txn->is_stale ||
+           calve_env_now_ms(txn->view.env) - txn->state->started_ms > STALE_AFTER_MS + look_ms;
+}
+
 calve_status calve_txn_commit(calve_txn *txn, calve_error *err) {
     bool is_new = txn->table->is_staged;
-    if (!is_new && json_array_size(txn->state->updates) &&
-        (txn->is_stale || calve_env_now_ms(txn->view.env) - txn->state->started_ms > STALE_AFTER_MS)) {
+    if (!is_new && json_array_size(txn->state->updates) && needs_fresh_look(txn)) {
         CALVE_TRY(calve_table_reload(txn->table, err));
         CALVE_TRY(rebase(txn, err));
     }

@@ -76,8 +76,8 @@ static bool is_harmless(const calve_change *change, bool keeps_sequence, const c
                         const calve_entry *delete) {
     if (change->isolation.against_deletes) return false;
     if (touch->removed) return touch->emptied || keeps_applying(change, keeps_sequence, delete, touch->file);
-    /* Deleting a row twice does no harm, but a file may have only one vector. */
-    return !calve_entry_is_vector(delete);
+    /* Deleting a row twice does no harm, but a vector supersedes every other position delete of its file. */
+    return delete->content == CALVE_EQUALITY_DELETES || change->view.metadata->format_version < 3;
 }
 
 static calve_status collect_deletes(calve_entries *out, const calve_entries *from, calve_error *err) {

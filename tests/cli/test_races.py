@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
+from staging import Stage
 
 from peers.gate import GATE, race
 
@@ -170,6 +171,22 @@ def test_two_deletes_leave_one_vector(calve):
     assert calve.column("SELECT record_count FROM db.t.delete_files") == [3]
 
 
+def test_a_vector_takes_in_a_position_delete_file_that_arrives_meanwhile(calve):
+    """The rival adds one to a v3 table, against the spec. Beside a vector it would count for nothing."""
+    stage = Stage(calve, 3, MOR)
+
+    def delete_as_in_v2():
+        with stage.metadata() as document:
+            document["format-version"] = 2
+        stage.sql("DELETE FROM $t WHERE id = 2")
+        with stage.metadata() as document:
+            document["format-version"] = 3
+
+    result = race(calve, ["sql", DELETE], [{"id": 3}], delete_as_in_v2)
+    assert result.returncode == 0, result
+    assert stage.rows() == [1, 4, 5, 6]
+
+
 @pytest.mark.parametrize("rival", [REWRITE_2, MASK_2, by_key(2), APPEND_3])
 def test_an_overwrite_leaves_only_its_own_rows(calve, rival):
     create(calve)
@@ -209,6 +226,7 @@ def test_a_transaction_survives_a_rival_that_it_does_not_depend_on(calve, mode):
     result = race(calve, ["sql", text], GIVEN, lambda: calve.sql("INSERT INTO db.t VALUES (20, 'z')"))
     assert result.returncode == 0, result
     assert contents(calve) == "1a 2b 3mine 12l 20z"
+    assert calve.column("SELECT count(*) FROM db.t.history") == [4]
 
 
 @pytest.mark.parametrize("first", ["DELETE FROM db.t WHERE id = 7", "UPDATE db.t SET id = 8 WHERE id = 7"])

@@ -24,3 +24,13 @@ SELECT id FROM db.t TIMESTAMP AS OF '2200-01-01 00:00:00';
 INSERT INTO db.t SELECT id FROM db.t VERSION AS OF ${snapshot_1} WHERE id = 2;
 SELECT count(*), sum(id) FROM db.t;
 = 4, 10
+
+-- case: no time shows half of a transaction
+BEGIN; DELETE FROM db.t; INSERT INTO db.t VALUES (5); COMMIT;
+SELECT count(*) FROM db.t.snapshots;
+= 5
+SELECT count(*) FROM db.t.history;
+= 4
+SELECT count(*) FROM db.t.history
+WHERE snapshot_id IN (SELECT snapshot_id FROM db.t.snapshots WHERE summary['total-records'] = '0');
+= 0
