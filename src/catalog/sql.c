@@ -146,9 +146,25 @@ done:
     return hand_over(io, own, st);
 }
 
+/* Files are deleted on the word of where the current version lies, so only a change may move it. */
+static calve_status check_in_place(calve_arena *arena, const calve_metadata *base, calve_error *err) {
+    const char *current, *usual = calve_arena_printf(arena, "%s/metadata", base->location), *moved;
+    CALVE_TRY(calve_allocated(usual, err));
+    CALVE_TRY(calve_path_normal(&current, arena, base->path, err));
+    CALVE_TRY(calve_path_normal(&usual, arena, usual, err));
+    CALVE_TRY(calve_path_normal(&moved, arena,
+                                calve_props_get(&base->properties, "write.metadata.path", usual), err));
+    if (calve_path_is_inside(current, usual) || calve_path_is_inside(current, moved)) return CALVE_OK;
+    return calve_error_set(
+        err, CALVE_DENIED,
+        "the metadata file %s is not in %s, so it may be a copy: move it there and register it again",
+        base->path, moved);
+}
+
 static calve_status name_next_file(const char **out, calve_arena *arena, const calve_env *env,
                                    const calve_metadata *base, const calve_metadata *next, calve_error *err) {
     int64_t number = -1;
+    if (base) CALVE_TRY(check_in_place(arena, base, err));
     if (base) calve_version_of(&number, base->path);
     const char *suffix, *folder = calve_props_get(&next->properties, "write.metadata.path", NULL);
     CALVE_TRY(calve_version_suffix(&suffix, next, err));

@@ -130,7 +130,10 @@ def test_another_tables_file_is_no_orphan(calve, command, how):
         calve.sql("ALTER TABLE db.b UNSET TBLPROPERTIES IF EXISTS ('write.data.path')")
     if how == "former location":
         path = metadata_file(calve, "b")
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"location": str(calve.cwd / "b")}))
+        moved = calve.cwd / "b" / "metadata" / path.name
+        moved.parent.mkdir(parents=True)
+        moved.write_text(json.dumps(json.loads(path.read_text()) | {"location": str(calve.cwd / "b")}))
+        calve.sql(f"DROP TABLE db.b; CALL system.register_table('db.b', '{moved}')")
         insert(calve, [3], table="db.b")
         for version in folder.rglob("*.metadata.json"):
             version.unlink()
@@ -407,6 +410,15 @@ def test_a_forged_location_gets_nothing_deleted(calve, command, forged):
     edit_metadata(calve, location="/" if forged == "/" else str(calve.cwd))
     result = calve.attempt(*COMMANDS[command])
     assert result.returncode in (0, 1, 3) and victim.exists(), result
+
+
+def test_a_commit_does_not_move_a_table_to_a_forged_location(calve):
+    create(calve)
+    victim = stray(calve.cwd / "documents" / "data" / "victim.parquet")
+    edit_metadata(calve, location=str(calve.cwd / "documents"))
+    assert "may be a copy" in calve.fails("sql", "INSERT INTO db.t VALUES (1, 1, 'a')")
+    calve.fails("remove-orphans", "db.t")
+    assert victim.exists()
 
 
 @pytest.mark.parametrize("catalog", ["sql", "hadoop"])
