@@ -6,8 +6,8 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
+#include "base/blocking.h"
 #include "base/dynlib.h"
-#include "base/errand.h"
 #include "catalog/database.h"
 #include "storage/http/client.h"
 #include "storage/http/url.h"
@@ -98,65 +98,65 @@ static bool has_input(const postgres *db, int wait_ms) {
 
 /* A call that may wait on the network. libpq's way to connect without blocking would still block to look up a
  * name, and cannot give up on one host of several. */
-typedef struct postgres_errand {
-    calve_errand base;
+typedef struct postgres_call {
+    calve_blocking base;
     calve_arena arena;
     const char *uri, *user, *password;
     PGconn *connection;
     PGcancel *stopper;
-} postgres_errand;
+} postgres_call;
 
-static void free_errand(calve_errand *base) {
-    postgres_errand *errand = (postgres_errand *)base;
-    if (errand->connection) lib.PQfinish(errand->connection);
-    if (errand->stopper) lib.PQfreeCancel(errand->stopper);
-    calve_arena_free(&errand->arena);
-    calve_free(errand);
+static void free_call(calve_blocking *base) {
+    postgres_call *call = (postgres_call *)base;
+    if (call->connection) lib.PQfinish(call->connection);
+    if (call->stopper) lib.PQfreeCancel(call->stopper);
+    calve_arena_free(&call->arena);
+    calve_free(call);
 }
 
-static void run_connect(calve_errand *base) {
-    postgres_errand *errand = (postgres_errand *)base;
+static void run_connect(calve_blocking *base) {
+    postgres_call *call = (postgres_call *)base;
     /* The uri, as "dbname", overrides what comes before it. */
     const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname", "user",
                                 "password",        "client_encoding",           NULL};
-    const char *const values[] = {"10", "calve", errand->uri, errand->user, errand->password, "UTF8", NULL};
-    errand->connection = lib.PQconnectdbParams(keys, values, 1);
+    const char *const values[] = {"10", "calve", call->uri, call->user, call->password, "UTF8", NULL};
+    call->connection = lib.PQconnectdbParams(keys, values, 1);
 }
 
 static calve_status open_connection(postgres *db, calve_error *err) {
-    postgres_errand *errand = CALVE_NEW(postgres_errand, 1);
-    CALVE_TRY(calve_allocated(errand, err));
-    errand->base = (calve_errand){run_connect, free_errand};
-    errand->uri = calve_arena_strdup(&errand->arena, db->uri);
-    errand->user = calve_arena_strdup(&errand->arena, db->user);
-    errand->password = calve_arena_strdup(&errand->arena, db->password);
-    if (!errand->uri || !errand->user || !errand->password) {
-        free_errand(&errand->base);
+    postgres_call *call = CALVE_NEW(postgres_call, 1);
+    CALVE_TRY(calve_allocated(call, err));
+    call->base = (calve_blocking){run_connect, free_call};
+    call->uri = calve_arena_strdup(&call->arena, db->uri);
+    call->user = calve_arena_strdup(&call->arena, db->user);
+    call->password = calve_arena_strdup(&call->arena, db->password);
+    if (!call->uri || !call->user || !call->password) {
+        free_call(&call->base);
         return calve_error_nomem(err);
     }
-    calve_status st = calve_errand_run(&errand->base, db->env, err);
+    calve_status st = calve_blocking_run(&call->base, db->env, err);
     if (st == CALVE_OK) {
-        st = calve_allocated(db->connection = errand->connection, err);
-        errand->connection = NULL;
+        st = calve_allocated(db->connection = call->connection, err);
+        call->connection = NULL;
     }
-    calve_errand_release(&errand->base);
+    calve_blocking_release(&call->base);
     return st;
 }
 
-static void run_stop(calve_errand *base) {
+static void run_stop(calve_blocking *base) {
     char problem[256];
-    lib.PQcancel(((postgres_errand *)base)->stopper, problem, sizeof problem);
+    lib.PQcancel(((postgres_call *)base)->stopper, problem, sizeof problem);
 }
 
 /* Only the statement's own answer tells whether this had any effect. */
 static void ask_to_stop(postgres *db) {
-    postgres_errand *errand = CALVE_NEW(postgres_errand, 1);
-    if (!errand) return;
-    *errand = (postgres_errand){{run_stop, free_errand}, .stopper = lib.PQgetCancel(db->connection)};
+    postgres_call *call = CALVE_NEW(postgres_call, 1);
+    if (!call) return;
+    *call = (postgres_call){{run_stop, free_call}, .stopper = lib.PQgetCancel(db->connection)};
     db->was_asked_to_stop = true;
     calve_error ignored;
-    (void)!calve_errand_run(&errand->base, db->env, &ignored);
-    calve_errand_release(&errand->base);
+    (void)!calve_blocking_run(&call->base, db->env, &ignored);
+    calve_blocking_release(&call->base);
 }
 
 static calve_status connect_once(postgres *db, calve_error *err) {

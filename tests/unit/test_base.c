@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/bitset.h"
+#include "base/blocking.h"
 #include "base/cursor.h"
 #include "base/dynlib.h"
-#include "base/errand.h"
 #include "base/map.h"
 #include "base/pool.h"
 #include "base/props.h"
@@ -292,23 +292,23 @@ TEST(a_guarded_write_raises_no_sigpipe_and_takes_none_of_the_hosts) {
 
 static sem_t may_finish, was_freed;
 
-static void wait_for_leave(calve_errand *errand) {
-    (void)errand;
+static void wait_for_leave(calve_blocking *call) {
+    (void)call;
     sem_wait(&may_finish);
 }
 
-static void note_freeing(calve_errand *errand) {
-    calve_free(errand);
+static void note_freeing(calve_blocking *call) {
+    calve_free(call);
     sem_post(&was_freed);
 }
 
-TEST(a_cancelled_errand_is_left_behind_and_freed_once_it_ends) {
+TEST(a_cancelled_call_is_left_behind_and_freed_once_it_ends) {
     assert_true(sem_init(&may_finish, 0, 0) == 0 && sem_init(&was_freed, 0, 0) == 0);
-    calve_errand *errand = CALVE_NEW(calve_errand, 1);
-    *errand = (calve_errand){wait_for_leave, note_freeing};
-    CHECK_FAILS(calve_errand_run(errand, &(calve_env){.cancelled = true}, &test_error), CALVE_CANCELLED,
+    calve_blocking *call = CALVE_NEW(calve_blocking, 1);
+    *call = (calve_blocking){wait_for_leave, note_freeing};
+    CHECK_FAILS(calve_blocking_run(call, &(calve_env){.cancelled = true}, &test_error), CALVE_CANCELLED,
                 "cancelled");
-    calve_errand_release(errand);
+    calve_blocking_release(call);
     assert_int_equal(sem_trywait(&was_freed), -1);
     sem_post(&may_finish);
     assert_int_equal(sem_wait(&was_freed), 0);
@@ -328,7 +328,7 @@ int main(void) {
         cmocka_unit_test(a_missing_library_or_function_is_named),
         cmocka_unit_test(properties_keep_their_order_and_are_found_however_many_there_are),
         cmocka_unit_test(a_guarded_write_raises_no_sigpipe_and_takes_none_of_the_hosts),
-        cmocka_unit_test(a_cancelled_errand_is_left_behind_and_freed_once_it_ends),
+        cmocka_unit_test(a_cancelled_call_is_left_behind_and_freed_once_it_ends),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
