@@ -92,6 +92,19 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(calve, way):
     assert calve.sql("SELECT * FROM db.t") == ROWS
 
 
+def test_json_keys_match_the_table_in_any_spelling_from_row_to_row(calve):
+    calve.sql("CREATE TABLE db.t (order_id INT, full_name STRING, day INT)")
+    rows = [
+        {"orderId": 1, "fullName": "a", "DAY": 1},
+        {"orderId": 2, "Full Name": "b", "day": 2},
+        {"DAY": 3, "fullName": "c", "ORDER-ID": 3},
+    ]
+    calve.run("import", "db.t", calve.write_jsonl("a.jsonl", rows))
+    assert calve.sql("SELECT * FROM db.t") == [
+        {"order_id": n, "full_name": name, "day": n} for n, name in enumerate("abc", 1)
+    ]
+
+
 def test_headers_match_the_table_in_any_case_spacing_and_order(calve):
     calve.sql(TABLE)
     header = ["ID", " Code", "Full Name", "PRICE", "Day"]

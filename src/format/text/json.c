@@ -8,7 +8,7 @@ typedef struct {
     bool in_array;
     calve_shape *shapes; /* one for each slot */
     unsigned shape_count;
-    calve_json_column *columns;
+    calve_json_rows rows;
 } json_file;
 
 static void clear_shapes(void *self) {
@@ -108,31 +108,31 @@ static calve_status settle(const calve_type **out, calve_text_file *file, calve_
         CALVE_TRY(calve_shape_merge_rows(&json->shapes[0], &json->shapes[i], err));
     CALVE_TRY(calve_shape_columns(out, file, &json->shapes[0], err));
     const calve_type *schema = *out;
+    calve_json_rows *rows = &json->rows;
     CALVE_TRY(calve_allocated(
-        json->columns = CALVE_ARENA_NEW(&file->arena, calve_json_column, schema->field_count), err));
+        rows->columns = CALVE_ARENA_NEW(&file->arena, calve_json_column, schema->field_count), err));
+    CALVE_TRY(calve_text_names_index(&rows->names, &file->arena, schema, err));
+
     const calve_map *members = &json->shapes[0].members;
-    calve_text_names names;
-    CALVE_TRY(calve_text_names_index(&names, &file->arena, schema, err));
     for (size_t i = 0; i < members->entries.count; i++) {
-        const calve_field *field = calve_text_names_find(&names, members->entries.items[i].key);
+        calve_bytes key = members->entries.items[i].key;
         const calve_shape *shape = members->entries.items[i].value;
+        const calve_field *field = calve_text_names_find(&rows->names, key);
         if (!field) continue;
-        json->columns[field - schema->fields].orders_out |= shape->evidence.orders_out;
-        json->columns[field - schema->fields].is_key =
-            calve_text_match(file->settings.keys, calve_bytes_of(field->name));
+        calve_json_column *column = &rows->columns[field - schema->fields];
+        column->orders_out |= shape->evidence.orders_out;
+        column->is_key = calve_text_match(file->settings.keys, calve_bytes_of(field->name));
+        if (shape->has_plain_key) column->plain_key = key;
     }
-    for (size_t i = 0; i < schema->field_count; i++) {
-        calve_bytes name = calve_bytes_of(schema->fields[i].name);
-        if (calve_json_is_plain(name)) json->columns[i].plain_name = name;
-    }
-    if (!schema->field_count) json->columns = NULL;
     return CALVE_OK;
 }
 
 static calve_status read_rows(calve_column *batch, const calve_text_file *file, calve_text_chunk *chunk,
                               calve_error *err) {
     const json_file *json = file->self;
-    calve_json_reader r = {lexer_of(chunk), &file->settings, file->settings.reading, json->columns};
+    /* With no key in the file, the batch has the columns that were expected. */
+    const calve_json_rows *rows = json->rows.names.fields->field_count ? &json->rows : NULL;
+    calve_json_reader r = {lexer_of(chunk), &file->settings, file->settings.reading, rows};
     calve_status st;
     for (bool found; (st = next_row(&found, &r.lexer, json, err)) == CALVE_OK && found;) {
         /* {} is a blank row. */

@@ -54,35 +54,39 @@ CALVE_SPECIALISED calve_status append_scalar(calve_column *column, calve_json_to
 }
 
 /* Members tend to come in the order of the fields, and to be spelt as they are. */
-static const calve_field *find_member(const calve_type *type, calve_bytes key, size_t likely) {
+static const calve_field *find_member(const calve_type *type, const calve_json_rows *rows, calve_bytes key,
+                                      size_t likely) {
     if (likely < type->field_count && calve_bytes_equal(key, calve_bytes_of(type->fields[likely].name)))
         return &type->fields[likely];
     for (const calve_field *field = NULL; (field = calve_next_namesake(type, key, field));)
         if (memcmp(field->name, key.data, key.size) == 0) return field;
-    return calve_text_match(type, key);
+    if (!rows) return calve_text_match(type, key);
+    const calve_field *found = calve_text_names_find(&rows->names, key);
+    return found ? &type->fields[found - rows->names.fields->fields] : NULL;
 }
 
 /* NULL at the end of the object. */
 static calve_status next_member(const calve_field **out, calve_json_lexer *lexer, const calve_type *type,
-                                size_t index, size_t likely, calve_error *err) {
+                                const calve_json_rows *rows, size_t index, size_t likely, calve_error *err) {
     bool found;
     calve_bytes key;
     *out = NULL;
     CALVE_TRY(calve_json_item(&found, &key, lexer, index, err));
-    if (!found || (*out = find_member(type, key, likely))) return CALVE_OK;
+    if (!found || (*out = find_member(type, rows, key, likely))) return CALVE_OK;
     return calve_error_set(err, CALVE_INVALID, "there is no field for the key '%.*s'", CALVE_BYTES_ARG(key));
 }
 
 static calve_status append_struct(calve_column *column, calve_json_reader *r, calve_error *err) {
     const calve_type *type = column->type;
-    const calve_json_column *columns = r->lexer.depth == 1 ? r->columns : NULL;
+    const calve_json_rows *rows = r->lexer.depth == 1 ? r->rows : NULL;
+    const calve_json_column *columns = rows ? rows->columns : NULL;
     for (size_t i = 0, likely = 0;; i++) {
         const calve_field *field;
-        if (columns && i && likely < type->field_count && columns[likely].plain_name.size &&
-            calve_json_take_key(&r->lexer, columns[likely].plain_name))
+        if (columns && i && likely < type->field_count && columns[likely].plain_key.size &&
+            calve_json_take_key(&r->lexer, columns[likely].plain_key))
             field = &type->fields[likely];
         else
-            CALVE_TRY(next_member(&field, &r->lexer, type, i, likely, err));
+            CALVE_TRY(next_member(&field, &r->lexer, type, rows, i, likely, err));
         if (!field) break;
         likely = (size_t)(field - type->fields) + 1;
         calve_column *child = &column->children[likely - 1];

@@ -8,15 +8,20 @@
 typedef struct calve_json_column {
     unsigned orders_out; /* of dates, by the column's own values */
     bool is_key;
-    calve_bytes plain_name; /* empty if it needs escapes */
+    calve_bytes plain_key; /* one that the file uses for it; empty if that needs escapes */
 } calve_json_column;
+
+typedef struct calve_json_rows {
+    calve_json_column *columns; /* for each field */
+    calve_text_names names;     /* of the same fields, in the same order */
+} calve_json_rows;
 
 typedef struct calve_json_reader {
     calve_json_lexer lexer;
     const calve_text_settings *settings;
     calve_reading reading;
-    const calve_json_column *columns; /* for each field of a row, if the values are rows */
-    const char *column;               /* after a failure, the outermost field that it was in, or NULL */
+    const calve_json_rows *rows; /* if the values are rows */
+    const char *column;          /* after a failure, the outermost field that it was in, or NULL */
 } calve_json_reader;
 
 /* Appends the next value. An absent member is NULL; one that the type lacks, or that repeats, is refused. */
