@@ -46,6 +46,11 @@ calve_status calve_datafile_blame(calve_status st, const calve_file *file, calve
 CALVE_MUST_USE calve_status calve_datafile_check_rows(const calve_datafile *datafile, uint64_t first,
                                                       uint64_t count, calve_error *err);
 
+/* The value that the file's partition gives a field, or NULL if it gives none. */
+const calve_value *calve_datafile_constant(const calve_datafile *datafile, int32_t field_id);
+/* Refuses a standalone file unless all its columns could be a table's. */
+CALVE_MUST_USE calve_status calve_standalone_check(const calve_datafile *datafile, calve_error *err);
+
 /* They borrow `file`, and `options` is not NULL. */
 CALVE_MUST_USE calve_status calve_parquet_open(calve_datafile **out, calve_file *file,
                                                const calve_datafile_options *options, calve_error *err);

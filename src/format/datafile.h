@@ -7,22 +7,10 @@
 #include "base/bitset.h"
 #include "column/rows.h"
 #include "expr/expr.h"
+#include "format/mapping.h"
 #include "storage/io.h"
 
 typedef enum calve_format_kind { CALVE_PARQUET, CALVE_AVRO, CALVE_PUFFIN, CALVE_ORC } calve_format_kind;
-
-/* A table's schema.name-mapping.default: ids for the fields of a file that has none. */
-typedef struct calve_mapping {
-    int32_t id; /* or CALVE_NO_ID */
-    size_t name_count, child_count;
-    const char *const *names;
-    const struct calve_mapping *children; /* "element", or "key" and "value", in a list or map */
-} calve_mapping;
-
-/* The result is a root with only children. */
-CALVE_MUST_USE calve_status calve_mapping_parse(const calve_mapping **out, calve_arena *arena,
-                                                const char *json, calve_error *err);
-const calve_mapping *calve_mapping_child(const calve_mapping *parent, const char *name); /* NULL for NULL */
 
 typedef struct calve_datafile_options {
     const calve_mapping *mapping;

@@ -57,7 +57,7 @@ COLUMNS = {
     "d": ({"type": "int", "logicalType": "date"}, dt.date(1900, 2, 28), "1900-02-28"),
     "t": ({"type": "int", "logicalType": "time-millis"}, dt.time(1, 2, 3, 4000), "01:02:03.004000"),
     "ts": (
-        {"type": "long", "logicalType": "timestamp-millis", "adjust-to-utc": True},
+        {"type": "long", "logicalType": "timestamp-millis"},
         INSTANT,
         "1969-12-31T23:59:59.250000+00:00",
     ),
@@ -87,8 +87,38 @@ def test_fastavro_and_calve_read_each_other(run, tmp_path, theirs, ours):
 
 
 @pytest.mark.parametrize(
+    ("annotation", "spelled"),
+    [
+        ({"logicalType": "timestamp-micros"}, "1970-01-01T00:00:00+00:00"),
+        ({"logicalType": "timestamp-nanos"}, "1970-01-01T00:00:00+00:00"),
+        ({"logicalType": "timestamp-micros", "adjust-to-utc": True}, "1970-01-01T00:00:00+00:00"),
+        ({"logicalType": "timestamp-micros", "adjust-to-utc": False}, "1970-01-01T00:00:00"),
+        ({"logicalType": "local-timestamp-micros"}, "1970-01-01T00:00:00"),
+    ],
+)
+def test_a_timestamp_is_an_instant_unless_it_says_otherwise(run, tmp_path, annotation, spelled):
+    source = write_avro(tmp_path / "t.avro", {"t": {"type": "long"} | annotation}, [{"t": 0}])
+    assert json.loads(run("dump_file", source)) == {"t": spelled}
+
+
+PAIR = {
+    "type": "record",
+    "name": "pair",
+    "fields": [{"name": "key", "type": ["null", "int"]}, {"name": "value", "type": "int"}],
+}
+
+
+@pytest.mark.parametrize(
     ("kind", "value", "codec", "cause"),
     [
+        (
+            {"type": "array", "logicalType": "map", "items": PAIR},
+            [{"key": None, "value": 1}],
+            "null",
+            "NULL key",
+        ),
+        (DECIMAL, b"\x7f" * 15, "null", "out of range for decimal(30,2)"),
+        ({"type": "int", "logicalType": "time-millis"}, -1, "null", "out of range for time"),
         (["int", "string"], 1, "null", "union"),
         (DECIMAL | {"precision": 39}, Decimal(1), "null", "precision"),
         ("int", 1, "bzip2", "bzip2"),

@@ -355,6 +355,8 @@ def test_uuids_and_int96_are_read(dump, tmp_path):
         (pa.array([1], pa.time64("ns")), "nanoseconds"),
         (pa.array([2**62], pa.timestamp("ms")), "out of range for timestamp"),
         (pa.array([b"\xc3", b"\xa9"]).view(pa.string()), "not UTF-8"),
+        (pa.array([86400 * 10**6]).view(pa.time64("us")), "out of range for time"),
+        (pa.array([-(10**5)], pa.decimal128(9, 0)).view(pa.decimal128(5, 0)), "out of range for decimal"),
     ],
 )
 def test_what_iceberg_cannot_hold_is_refused(run, tmp_path, array, cause):
@@ -362,6 +364,14 @@ def test_what_iceberg_cannot_hold_is_refused(run, tmp_path, array, cause):
     assert result.returncode == 1
     assert cause in result.stderr
     assert "column odd" in result.stderr
+
+
+@pytest.mark.parametrize("width", [2, 100])
+def test_columns_may_differ_in_case_alone_but_not_share_a_name(run, dump, tmp_path, width):
+    names = ["a", *(f"c{i}" for i in range(width)), "A"]
+    assert dump(write(tmp_path, pa.table([[1]] * len(names), names))) == [[(name, 1) for name in names]]
+    names.append("A")
+    assert "two columns are named A" in run(write(tmp_path, pa.table([[1]] * len(names), names))).stderr
 
 
 def test_an_encrypted_file_is_refused_by_name(run, tmp_path):

@@ -169,6 +169,37 @@ TEST(a_recursive_schema_is_refused) {
                 CALVE_UNSUPPORTED, "recursive");
 }
 
+TEST(a_long_name_counts_at_each_use_of_its_type) {
+    enum { LENGTH = 1 << 16, USES = 1 << 10 };
+    calve_buf fields = {0};
+    CHECK_OK(calve_buf_printf(
+        &fields, &test_error,
+        "{\"name\":\"a\",\"type\":{\"type\":\"enum\",\"name\":\"e\",\"symbols\":[\"%*s\"]}}", LENGTH, ""));
+    for (int i = 0; i < USES; i++)
+        CHECK_OK(calve_buf_printf(&fields, &test_error, ",{\"name\":\"a%d\",\"type\":\"e\"}", i));
+    CHECK_FAILS(expect_row(file_of(calve_buf_text(&fields), BYTES("\x00")), "", NULL, ""), CALVE_UNSUPPORTED,
+                "more than 64 MB");
+    calve_buf_free(&fields);
+}
+
+TEST(a_block_cannot_claim_more_records_than_its_codec_could_hold) {
+    uint64_t seed = 1;
+    const calve_type *schema = calve_type_nested(
+        &arena, CALVE_STRUCT, &(calve_field){.id = 1, .name = "a", .type = calve_type_of(CALVE_INT)}, 1);
+    calve_column rows = {0};
+    calve_buf file = {0};
+    random_rows(&rows, schema, &seed, 0, 0);
+    for (calve_codec codec = CALVE_CODEC_NONE; codec <= CALVE_CODEC_ZSTD; codec++) {
+        uint8_t block[7 + 16] = {0x80, 0x80, 0x80, 0x01, 4, 0, 0}; /* 2^20 records in 2 bytes */
+        write_rows(&file, &rows, codec);
+        memcpy(block + 7, file.data + file.size - 16, 16);
+        CHECK_OK(calve_buf_append(&file, block, sizeof block, &test_error));
+        CHECK_FAILS(read_rows(&rows, calve_buf_view(&file), schema, NULL, NULL), CALVE_CORRUPT,
+                    "claims 1048576 records");
+    }
+    calve_column_free(&rows), calve_buf_free(&file);
+}
+
 static calve_status read_vector(calve_bitset *rows, uint64_t size, const calve_buf *bytes,
                                 calve_vector_place place) {
     calve_file *file;
@@ -235,6 +266,8 @@ int main(void) {
         cmocka_unit_test(fields_resolve_by_id_then_constant_then_default),
         cmocka_unit_test(a_file_without_ids_needs_a_name_mapping),
         cmocka_unit_test(a_recursive_schema_is_refused),
+        cmocka_unit_test(a_long_name_counts_at_each_use_of_its_type),
+        cmocka_unit_test(a_block_cannot_claim_more_records_than_its_codec_could_hold),
         cmocka_unit_test(a_vector_reads_back_and_damage_never_escapes_its_rows),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,6 @@
 /* bind.c: matches a file's schema to the one that is wanted, once, so that decoding looks nothing up. */
+#include <stdlib.h>
+
 #include "column/scalar.h"
 #include "format/avro/decode.h"
 
@@ -44,28 +46,63 @@ static int64_t factor_of(const calve_avro_node *node, calve_kind to) {
 
 static calve_status bind_node(calve_avro_binding *binding, const binder *b);
 
-static bool matches(const calve_avro_node *node, const calve_field *field, bool by_name) {
-    if (field->id == CALVE_NO_ID || (by_name && node->id == CALVE_NO_ID))
-        return strcmp(node->name, field->name) == 0;
-    return node->id == field->id;
+/* A record's fields, in the order of their ids. */
+typedef struct {
+    calve_avro_binding **items;
+    size_t count;
+} sorted_fields;
+
+static int by_id(const void *a, const void *b) {
+    const calve_avro_binding *x = *(calve_avro_binding *const *)a, *y = *(calve_avro_binding *const *)b;
+    return x->node->id != y->node->id ? (x->node->id < y->node->id ? -1 : 1) : (x > y) - (x < y);
+}
+
+static calve_status find_by_id(calve_avro_binding **out, sorted_fields stored, int32_t id, calve_error *err) {
+    size_t low = 0;
+    for (size_t high = stored.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (stored.items[middle]->node->id < id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == stored.count || stored.items[low]->node->id != id) return CALVE_OK;
+    *out = stored.items[low];
+    if (low + 1 == stored.count || stored.items[low + 1]->node->id != id) return CALVE_OK;
+    return calve_error_set(err, CALVE_CORRUPT, "fields \"%s\" and \"%s\" have the same id",
+                           (*out)->node->name, stored.items[low + 1]->node->name);
+}
+
+/* A field with an id goes by its name only among the nodes that have none, which sort first. */
+static calve_avro_binding *find_by_name(sorted_fields stored, const calve_field *field) {
+    for (size_t i = 0; i < stored.count; i++) {
+        calve_avro_binding *child = stored.items[i];
+        if (field->id != CALVE_NO_ID && child->node->id != CALVE_NO_ID) break;
+        if (!child->field && strcmp(child->node->name, field->name) == 0) return child;
+    }
+    return NULL;
 }
 
 static calve_status bind_fields(calve_avro_binding *record, calve_avro_binding *children, const binder *b) {
     const calve_type *type = record->field->type;
-    size_t count = record->node->count, next = 0,
-           *absent = CALVE_ARENA_NEW(b->arena, size_t, type->field_count);
-    CALVE_TRY(calve_allocated(record->absent = absent, b->err));
+    size_t *absent = CALVE_ARENA_NEW(b->arena, size_t, type->field_count);
+    sorted_fields stored = {CALVE_ARENA_NEW(b->arena, calve_avro_binding *, record->node->count),
+                            record->node->count};
+    if (!absent || !stored.items) return calve_error_nomem(b->err);
+    record->absent = absent;
+    for (size_t i = 0; i < stored.count; i++) stored.items[i] = &children[i];
+    qsort((void *)stored.items, stored.count, sizeof *stored.items, by_id);
+
     for (size_t i = 0; i < type->field_count; i++) {
-        /* Fields mostly keep their order, so the search starts after the last match. */
+        const calve_field *field = &type->fields[i];
         calve_avro_binding *found = NULL;
-        for (size_t tried = 0; !found && tried < count; tried++, next = (next + 1) % count)
-            if (!children[next].field && matches(children[next].node, &type->fields[i], b->by_name))
-                found = &children[next];
-        if (!found) {
+        if (field->id != CALVE_NO_ID) CALVE_TRY(find_by_id(&found, stored, field->id, b->err));
+        if (!found && (b->by_name || field->id == CALVE_NO_ID)) found = find_by_name(stored, field);
+        if (!found || found->field) {
             absent[record->absent_count++] = i;
             continue;
         }
-        found->field = &type->fields[i];
+        found->field = field;
         found->index = i;
         CALVE_TRY(bind_node(found, b));
     }

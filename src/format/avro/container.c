@@ -5,7 +5,8 @@
 #include "format/avro/decode.h"
 
 enum { FIRST_READ = 16 << 10, MAX_HEADER_BYTES = 64 << 20, MAX_BLOCK_BYTES = 1 << 30 };
-enum { MAX_HEADER_KEYS = 10000, MAX_VARINT = 10, MAX_DEFLATE_RATIO = 1032 };
+enum { MAX_HEADER_KEYS = 10000, MAX_VARINT = 10 };
+enum { MAX_DEFLATE_RATIO = 1032, MAX_ZSTD_RATIO = 32768 }; /* snappy's is below both */
 
 static const struct {
     const char *name;
@@ -94,8 +95,10 @@ static calve_status read_frame(calve_avro_block *block, bool *more, const calve_
         return calve_error_set(err, CALVE_CORRUPT, "the block at offset %" PRIu64 " is cut short", offset);
     /* A record takes a byte at least, which bounds what a count can make us allocate. */
     int64_t most = MAX_BLOCK_BYTES;
-    if (!avro->root->is_empty && avro->codec != CALVE_CODEC_ZSTD && bytes < most)
-        most = CALVE_MIN(most, bytes * (avro->codec == CALVE_CODEC_NONE ? 1 : MAX_DEFLATE_RATIO));
+    int ratio = avro->codec == CALVE_CODEC_NONE   ? 1
+                : avro->codec == CALVE_CODEC_ZSTD ? MAX_ZSTD_RATIO
+                                                  : MAX_DEFLATE_RATIO;
+    if (!avro->root->is_empty && bytes < most) most = CALVE_MIN(most, bytes * ratio);
     if (rows < 0 || rows > most)
         return calve_error_set(err, CALVE_CORRUPT,
                                "the block at offset %" PRIu64 " claims %" PRId64 " records", offset, rows);

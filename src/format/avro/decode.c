@@ -45,7 +45,7 @@ bool calve_avro_skip(calve_cursor *c, const calve_avro_node *node) {
     case CALVE_AVRO_FIXED: return calve_cursor_take(&bytes, c, node->size);
     case CALVE_AVRO_BYTES:
     case CALVE_AVRO_STRING: return calve_avro_get_bytes(&bytes, c);
-    case CALVE_AVRO_RECORD: return skip_children(c, node);
+    case CALVE_AVRO_RECORD: return node->is_empty || skip_children(c, node);
     case CALVE_AVRO_ARRAY:
     case CALVE_AVRO_MAP: return skip_items(c, node);
     case CALVE_AVRO_UNION:

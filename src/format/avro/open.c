@@ -109,8 +109,6 @@ calve_status calve_avro_open(calve_datafile **out, calve_file *file, const calve
     CALVE_CHECK(settle_ids(self->avro.root, options, err));
     CALVE_CHECK(stored_type(&self->base.schema, self, self->avro.root, 0, err));
     CALVE_CHECK(find_splits(self, err));
-    if (options->standalone && self->base.refusal)
-        CALVE_CHECK(calve_error_set(err, CALVE_UNSUPPORTED, "%s", self->base.refusal));
     *out = &self->base;
 done:
     if (st != CALVE_OK) close_datafile(&self->base);

@@ -28,16 +28,10 @@ typedef struct {
     uint64_t row, block_end; /* the cursor's row, and the first row after its block */
 } avro_reader;
 
-static const calve_value *constant_of(const avro_reader *reader, const calve_field *field) {
-    const calve_datafile_options *options = &reader->base.datafile->options;
-    for (size_t i = 0; i < options->constant_count; i++)
-        if (options->constants[i].field_id == field->id) return &options->constants[i].value;
-    return NULL;
-}
-
 static calve_status plan(step *out, avro_reader *reader, const calve_avro_binding *binding,
                          calve_error *err) {
     static const calve_value null = {0};
+    const calve_datafile *datafile = reader->base.datafile;
     out->binding = *binding;
     if (!binding->children) return CALVE_OK;
     const calve_type *type = binding->field->type;
@@ -47,8 +41,9 @@ static calve_status plan(step *out, avro_reader *reader, const calve_avro_bindin
 
     for (size_t i = 0; i < binding->node->count; i++) {
         const calve_avro_binding *child = &binding->children[i];
-        const calve_value *value =
-            child->field && type->kind == CALVE_STRUCT ? constant_of(reader, child->field) : NULL;
+        const calve_value *value = child->field && type->kind == CALVE_STRUCT
+                                       ? calve_datafile_constant(datafile, child->field->id)
+                                       : NULL;
         if (value) {
             out->fillers[out->filler_count++] = (struct filler){child->index, value};
             out->children[i].binding.node = child->node;
@@ -58,7 +53,7 @@ static calve_status plan(step *out, avro_reader *reader, const calve_avro_bindin
     }
     for (size_t i = 0; i < binding->absent_count; i++) {
         const calve_field *field = &type->fields[binding->absent[i]];
-        const calve_value *value = constant_of(reader, field);
+        const calve_value *value = calve_datafile_constant(datafile, field->id);
         if (!value) value = field->initial_default;
         if (!value && field->required)
             return calve_error_set(err, CALVE_CORRUPT, "it lacks the required field \"%s\" (id %" PRId32 ")",
@@ -167,11 +162,17 @@ static calve_status fill(calve_column *column, const step *s, size_t count, calv
 }
 
 static calve_status read_items(calve_column *column, calve_cursor *c, const step *s, calve_error *err) {
-    for (size_t count; calve_avro_get_run(&count, c, s->binding.node);) {
-        if (count == 0) return append_offset(column, column->children[0].length, err);
-        while (count-- > 0) CALVE_TRY(read_children(column, c, s, err));
+    const calve_avro_node *node = s->binding.node;
+    const calve_column *items = column->children; /* or keys */
+    for (size_t count; calve_avro_get_run(&count, c, node);) {
+        if (count == 0) return append_offset(column, items->length, err);
+        while (count-- > 0) {
+            CALVE_TRY(read_children(column, c, s, err));
+            if (node->kind == CALVE_AVRO_MAP && calve_column_is_null(items, items->length - 1))
+                return calve_error_set(err, CALVE_CORRUPT, "the map \"%s\" has a NULL key", node->name);
+        }
     }
-    return calve_avro_bad_value(s->binding.node, err);
+    return calve_avro_bad_value(node, err);
 }
 
 static calve_status read_value(calve_column *column, calve_cursor *c, const step *s, calve_error *err) {

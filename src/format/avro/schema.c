@@ -6,7 +6,7 @@
 #include "base/json_memory.h"
 #include "base/map.h"
 
-enum { MAX_NODES = 1 << 18 };
+enum { MAX_NODES = 1 << 18, MAX_NAME_BYTES = 64 << 20 };
 
 static const char *const kind_names[] = {"null",   "boolean", "int",  "long",   "float", "double", "bytes",
                                          "string", "fixed",   "enum", "record", "array", "map",    "union"};
@@ -14,7 +14,7 @@ static const char *const kind_names[] = {"null",   "boolean", "int",  "long",   
 typedef struct {
     calve_arena *arena;
     calve_map named; /* full name to its JSON */
-    size_t node_count;
+    size_t node_count, name_bytes;
     calve_error *err;
 } parser;
 
@@ -54,33 +54,40 @@ static calve_status add_children(calve_avro_node *node, parser *p, size_t count)
     return calve_allocated(node->children = CALVE_ARENA_NEW(p->arena, calve_avro_node, count), p->err);
 }
 
-static const char *qualify(parser *p, const char *name, const char *space) {
-    return strchr(name, '.') || !*space ? name : calve_arena_printf(p->arena, "%s.%s", space, name);
+/* Every name passes through here, since names too count at each use. `space` may be empty. */
+static calve_status keep_name(const char **out, parser *p, const char *space, const char *name) {
+    if ((p->name_bytes += strlen(space) + strlen(name)) > MAX_NAME_BYTES) {
+        calve_error_set(p->err, CALVE_UNSUPPORTED, "its names come to more than %d MB", MAX_NAME_BYTES >> 20);
+        return CALVE_UNSUPPORTED;
+    }
+    *out = strchr(name, '.') || !*space ? calve_arena_strdup(p->arena, name)
+                                        : calve_arena_printf(p->arena, "%s.%s", space, name);
+    return calve_allocated(*out, p->err);
+}
+
+static calve_status enter_namespace(scope *at, parser *p, const char *full_name) {
+    const char *dot = strrchr(full_name, '.');
+    size_t size = dot ? (size_t)(dot - full_name) : 0;
+    return calve_allocated(
+        at->space = calve_arena_text(p->arena, (calve_bytes){(const uint8_t *)full_name, size}), p->err);
 }
 
 /* Records a named type, and moves `at` into its namespace. */
 static calve_status define(parser *p, const json_t *json, scope *at) {
-    const char *space = json_string_value(json_object_get(json, "namespace"));
-    const char *full = qualify(p, text_of(json, "name"), space ? space : at->space);
-    CALVE_TRY(calve_allocated(full, p->err));
-    const char *dot = strrchr(full, '.');
-    at->space =
-        dot ? calve_arena_text(p->arena, (calve_bytes){(const uint8_t *)full, (size_t)(dot - full)}) : "";
-    CALVE_TRY(calve_allocated(at->space, p->err));
+    const char *space = json_string_value(json_object_get(json, "namespace")), *full;
+    CALVE_TRY(keep_name(&full, p, space ? space : at->space, text_of(json, "name")));
+    CALVE_TRY(enter_namespace(at, p, full));
     return calve_map_put(&p->named, calve_bytes_of(full), json, p->err);
 }
 
 static calve_status parse_reference(calve_avro_node *node, parser *p, const char *name, scope at) {
-    const char *full = qualify(p, name, at.space);
-    CALVE_TRY(calve_allocated(full, p->err));
+    const char *full;
+    CALVE_TRY(keep_name(&full, p, at.space, name));
     const json_t *json = calve_map_get(&p->named, calve_bytes_of(full));
     if (!json) json = calve_map_get(&p->named, calve_bytes_of(full = name));
     if (!json)
         return calve_error_set(p->err, CALVE_CORRUPT, "field \"%s\": unknown type \"%s\"", node->name, name);
-    const char *dot = strrchr(full, '.');
-    at.space =
-        calve_arena_text(p->arena, (calve_bytes){(const uint8_t *)full, dot ? (size_t)(dot - full) : 0});
-    CALVE_TRY(calve_allocated(at.space, p->err));
+    CALVE_TRY(enter_namespace(&at, p, full));
     return parse(node, p, json, at);
 }
 
@@ -119,8 +126,7 @@ static calve_status parse_record(calve_avro_node *node, parser *p, const json_t 
         const char *original = text_of(field, "iceberg-field-name");
         calve_avro_node *child = &node->children[i];
         child->id = number_of(field, "field-id");
-        child->name = calve_arena_strdup(p->arena, *original ? original : text_of(field, "name"));
-        CALVE_TRY(calve_allocated(child->name, p->err));
+        CALVE_TRY(keep_name(&child->name, p, "", *original ? original : text_of(field, "name")));
         CALVE_TRY(parse(child, p, json_object_get(field, "type"), at));
         node->is_empty &= child->is_empty;
     }
@@ -164,10 +170,17 @@ static calve_status parse_enum(calve_avro_node *node, parser *p, const json_t *j
     for (size_t i = 0; i < node->count; i++) {
         const char *symbol = json_string_value(json_array_get(list, i));
         if (!symbol) return malformed(p, node, "a symbol is not a string");
-        CALVE_TRY(calve_allocated(symbol = calve_arena_strdup(p->arena, symbol), p->err));
+        CALVE_TRY(keep_name(&symbol, p, "", symbol));
         symbols[i] = calve_bytes_of(symbol);
     }
     return CALVE_OK;
+}
+
+/* Avro's timestamps are instants, unless Iceberg's writers say otherwise. Iceberg's spec has the opposite
+ * default, which never shows: in a table's files, the table's type decides. */
+static bool is_in_utc(const json_t *json) {
+    return !json_is_false(json_object_get(json, "adjust-to-utc")) &&
+           strcmp(text_of(json, "adjust-to-utc"), "false") != 0;
 }
 
 /* Avro says that a logical type which is unknown, or does not suit its base, is to be ignored. */
@@ -196,9 +209,7 @@ static calve_kind primitive_kind(calve_avro_node *node, const json_t *json) {
     for (size_t i = 0; *name && i < CALVE_COUNT(logical); i++) {
         if (logical[i].base != node->kind || strcmp(logical[i].name, name) != 0) continue;
         node->is_millis = strstr(name, "millis") != NULL;
-        bool utc = json_is_true(json_object_get(json, "adjust-to-utc")) ||
-                   strcmp(text_of(json, "adjust-to-utc"), "true") == 0;
-        return utc ? logical[i].in_utc : logical[i].kind;
+        return is_in_utc(json) ? logical[i].in_utc : logical[i].kind;
     }
     return plain[node->kind];
 }

@@ -9,13 +9,6 @@ typedef struct binder {
     calve_error *err;
 } binder;
 
-const calve_value *calve_pq_partition_value(const calve_pq_file *file, int32_t field_id) {
-    const calve_datafile_options *options = &file->base.options;
-    for (size_t i = 0; i < options->constant_count; i++)
-        if (options->constants[i].field_id == field_id) return &options->constants[i].value;
-    return NULL;
-}
-
 static void release_reader(void *reader) {
     calve_pq_leaf_reader_free(reader);
 }
@@ -43,7 +36,7 @@ static calve_status make_children(binder *b, calve_pq_binding *out, const calve_
 }
 
 static calve_status bind_absent(binder *b, calve_pq_binding *out, const calve_field *field) {
-    const calve_value *value = calve_pq_partition_value(b->file, field->id);
+    const calve_value *value = calve_datafile_constant(&b->file->base, field->id);
     if (!value) value = field->initial_default;
     if (value) out->constant = *value;
     if (!value && field->required)
@@ -64,12 +57,11 @@ static calve_status bind_node(binder *b, calve_pq_binding *out, const calve_pq_n
 static calve_status bind_struct_field(binder *b, calve_pq_binding *out, const calve_pq_node *parent,
                                       const calve_field *field) {
     const calve_pq_node *node = calve_pq_node_child(parent, field->id);
-    if (!node || calve_pq_partition_value(b->file, field->id)) return bind_absent(b, out, field);
-    const calve_pq_node *end = parent->children + calve_pq_children_near_id(parent, field->id).end;
-    for (const calve_pq_node *other = node + 1; other < end; other++)
-        if (other->id == node->id)
-            return calve_error_set(b->err, CALVE_CORRUPT, "columns %s and %s have the same id", node->path,
-                                   other->path);
+    if (!node || calve_datafile_constant(&b->file->base, field->id)) return bind_absent(b, out, field);
+    const calve_pq_node *twin = calve_pq_node_twin(parent, node);
+    if (twin)
+        return calve_error_set(b->err, CALVE_CORRUPT, "columns %s and %s have the same id", node->path,
+                               twin->path);
     return bind_node(b, out, node, field->type);
 }
 

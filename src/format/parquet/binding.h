@@ -22,7 +22,4 @@ CALVE_MUST_USE calve_status calve_pq_bind(calve_pq_binding *out, calve_pq_leaf_l
                                           calve_arena *arena, const calve_pq_file *file,
                                           const calve_type *projection, calve_error *err);
 
-/* The value that the file's partition gives a field, or NULL if it gives none. */
-const calve_value *calve_pq_partition_value(const calve_pq_file *file, int32_t field_id);
-
 #endif

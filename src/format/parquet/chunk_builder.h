@@ -10,7 +10,7 @@
 typedef struct calve_pqw_content {
     size_t rows; /* that start in it */
     size_t level_count, value_count;
-    const uint8_t *repetition; /* NULL if all are 0 */
+    const uint8_t *repetition; /* NULL if the leaf has none */
     const uint8_t *definition; /* NULL if all are the maximum */
     const void *items;         /* the values, or with `indices` the entries of the dictionary */
     const uint32_t *indices;   /* or NULL */

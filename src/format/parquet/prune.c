@@ -6,8 +6,8 @@
 
 #include "column/scalar.h"
 #include "expr/prune.h"
-#include "format/parquet/binding.h"
 #include "format/parquet/bloom.h"
+#include "format/parquet/convert.h"
 #include "format/parquet/provenance.h"
 #include "format/parquet/reader.h"
 
@@ -66,7 +66,7 @@ static void find_source(operand *o, const calve_pq_file *file, const calve_type 
     const calve_pq_node *node = &file->tree.root;
     for (unsigned step = 0; step < path.depth; step++) {
         const calve_field *at = &schema->fields[path.index[step]];
-        const calve_value *value = calve_pq_partition_value(file, at->id);
+        const calve_value *value = calve_datafile_constant(&file->base, at->id);
         if (node->shape != CALVE_PQ_SHAPE_STRUCT) return;
         const calve_pq_node *child = calve_pq_node_child(node, at->id);
         if (value || !child) {
@@ -76,6 +76,7 @@ static void find_source(operand *o, const calve_pq_file *file, const calve_type 
             if (node->depth.definition) o->facts.no_nulls = false; /* the struct around it may be NULL */
             return;
         }
+        if (calve_pq_node_twin(node, child)) return;
         node = child;
         schema = at->type;
     }

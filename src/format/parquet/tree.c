@@ -4,6 +4,7 @@
  * stored ones if there are any, else the name mapping, else the positions of the top-level columns. */
 #include "format/parquet/tree.h"
 
+#include "column/field_index.h"
 #include "format/parquet/convert.h"
 
 typedef struct builder {
@@ -240,16 +241,22 @@ calve_status calve_pq_tree_build(calve_pq_tree *out, calve_arena *arena, const c
     return assign_type(&b, root);
 }
 
-calve_field_span calve_pq_children_near_id(const calve_pq_node *parent, int32_t id) {
+/* The first child with this id, from position `first` on. The type's index serves unless it lacks a child. */
+static const calve_pq_node *find_child(const calve_pq_node *parent, int32_t id, size_t first) {
     bool mirrors = parent->type && parent->type->field_count == parent->child_count;
-    return mirrors ? calve_fields_near_id(parent->type, id) : (calve_field_span){0, parent->child_count};
+    calve_field_span near =
+        mirrors ? calve_fields_near_id(parent->type, id) : (calve_field_span){0, parent->child_count};
+    for (size_t i = CALVE_MAX(near.first, first); id != CALVE_NO_ID && i < near.end; i++)
+        if (parent->children[i].id == id) return &parent->children[i];
+    return NULL;
 }
 
 const calve_pq_node *calve_pq_node_child(const calve_pq_node *parent, int32_t id) {
-    calve_field_span near = calve_pq_children_near_id(parent, id);
-    for (size_t i = near.first; id != CALVE_NO_ID && i < near.end; i++)
-        if (parent->children[i].id == id) return &parent->children[i];
-    return NULL;
+    return find_child(parent, id, 0);
+}
+
+const calve_pq_node *calve_pq_node_twin(const calve_pq_node *parent, const calve_pq_node *child) {
+    return find_child(parent, child->id, (size_t)(child - parent->children) + 1);
 }
 
 const calve_pq_node *calve_pq_node_named(const calve_pq_node *parent, const char *name) {

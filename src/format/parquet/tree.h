@@ -5,7 +5,6 @@
 #ifndef CALVE_FORMAT_PARQUET_TREE_H
 #define CALVE_FORMAT_PARQUET_TREE_H
 
-#include "column/field_index.h"
 #include "format/datafile.h"
 #include "format/parquet/footer.h"
 
@@ -53,10 +52,10 @@ CALVE_MUST_USE calve_status calve_pq_tree_build(calve_pq_tree *out, calve_arena 
                                                 const calve_pq_footer *footer,
                                                 const calve_datafile_options *options, calve_error *err);
 
-/* The direct children outside of which none has this id. */
-calve_field_span calve_pq_children_near_id(const calve_pq_node *parent, int32_t id);
 /* A direct child; NULL when absent. */
 const calve_pq_node *calve_pq_node_child(const calve_pq_node *parent, int32_t id);
 const calve_pq_node *calve_pq_node_named(const calve_pq_node *parent, const char *name);
+/* A later child of `parent` that has the id of `child`, or NULL. */
+const calve_pq_node *calve_pq_node_twin(const calve_pq_node *parent, const calve_pq_node *child);
 
 #endif
