@@ -343,6 +343,22 @@ def test_a_conflict_is_validated_and_retried(through, lake, table, rest, serve, 
     assert ids(lake, table) == left
 
 
+def test_a_rivals_spec_does_not_take_the_id_that_global_deletes_name(through, lake, rest, serve, space):
+    table = f"{space}.t"
+    lake.sql(f"CREATE TABLE {table} (id INT, p INT, q INT) PARTITIONED BY (p, q)")
+    lake.sql(f"INSERT INTO {table} VALUES (1, 1, 1), (2, 2, 2)")
+    rivals = [f"ALTER TABLE {table} DROP PARTITION FIELD q"]
+
+    def overtake(request):
+        if is_commit(request) and rivals:
+            lake.sql(rivals.pop())
+        return forward(rest, request)
+
+    keys = lake.write("keys.csv", "id\n2\n")
+    through(serve(overtake).address).run("delete-keys", table, keys, "--key", "id")
+    assert not rivals and ids(lake, table) == [1]
+
+
 def test_expiry_does_not_remove_a_snapshot_that_a_rival_just_returned_to(through, lake, table, rest, serve):
     first = lake.column(f"SELECT snapshot_id FROM {table}.snapshots")[0]
     lake.sql(f"DELETE FROM {table} WHERE id = 2")

@@ -101,8 +101,9 @@ static bool is_one_of(const char *action, const char *const *actions) {
 }
 #define IS_ONE_OF(action, ...) is_one_of(action, (const char *const[]){__VA_ARGS__, NULL})
 
-/* This asks more than Java does, in two ways. New rows, a spec and an order were checked against the schema,
- * so it must not have changed. And what is safe to remove was judged from every ref, so none may have moved.
+/* This asks more than Java does, in three ways. New rows, a spec and an order were checked against the
+ * schema, so it must not have changed. Manifests may name a new spec's id, which a rival that drops a
+ * partition field would take. And what is safe to remove was judged from every ref, so none may have moved.
  */
 static calve_status require_for(json_t *list, const calve_metadata *base, const json_t *update,
                                 calve_error *err) {
@@ -116,16 +117,15 @@ static calve_status require_for(json_t *list, const calve_metadata *base, const 
     if (IS_ONE_OF(action, "add-spec"))
         CALVE_TRY(require_number(list, "assert-last-assigned-partition-id", "last-assigned-partition-id",
                                  base->last_partition_id, err));
-    if (IS_ONE_OF(action, "set-current-schema", "remove-schemas", "add-snapshot", "add-spec",
-                  "add-sort-order"))
+    if (IS_ONE_OF(action, "set-current-schema", "add-snapshot", "add-spec", "add-sort-order"))
         CALVE_TRY(
             require_number(list, "assert-current-schema-id", "current-schema-id", base->schema->id, err));
-    if (IS_ONE_OF(action, "set-default-spec", "remove-partition-specs"))
+    if (IS_ONE_OF(action, "set-default-spec", "add-spec"))
         CALVE_TRY(require_number(list, "assert-default-spec-id", "default-spec-id", base->spec->id, err));
     if (IS_ONE_OF(action, "set-default-sort-order"))
         CALVE_TRY(require_number(list, "assert-default-sort-order-id", "default-sort-order-id",
                                  base->sort_order->id, err));
-    if (IS_ONE_OF(action, "remove-snapshots", "remove-schemas", "remove-partition-specs"))
+    if (IS_ONE_OF(action, "remove-snapshots"))
         for (size_t i = 0; i < base->ref_count; i++)
             CALVE_TRY(require_ref(list, base, base->refs[i].name, err));
     return CALVE_OK;
