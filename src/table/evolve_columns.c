@@ -1,5 +1,6 @@
 /* evolve_columns.c: the spec's "Schema Evolution". Each action edits a copy of the structs that lead to its
  * column, and those that follow it share the copies. */
+#include "column/value_json.h"
 #include "table/evolve_plan.h"
 
 typedef struct column_edit {
@@ -291,12 +292,44 @@ static calve_status carry_out(column_edit *e, calve_error *err) {
     return st == CALVE_OK ? edit_column(e, err) : st;
 }
 
+/* A nested default holds its values by position, and its JSON holds them by id. */
+static calve_status refit_default(const calve_value **value, calve_arena *arena, const calve_type *from,
+                                  const calve_type *to, calve_default_kind kind, calve_error *err) {
+    if (!*value) return CALVE_OK;
+    json_t *json;
+    calve_value *fitted = CALVE_ARENA_NEW(arena, calve_value, 1);
+    CALVE_TRY(calve_allocated(fitted, err));
+    CALVE_TRY(calve_default_to_json(&json, from, *value, kind, err));
+    calve_status st = calve_default_from_json(fitted, arena, to, json, kind, err);
+    json_decref(json);
+    *value = fitted;
+    return st;
+}
+
+/* Gives the default of each column whose inside was edited that column's new shape. */
+static calve_status refit_defaults(column_edit *e, calve_type *edited, calve_error *err) {
+    calve_arena *arena = &e->planner->arena;
+    for (size_t i = 0; edited && i < edited->field_count; i++) {
+        calve_field *field = (calve_field *)&edited->fields[i];
+        calve_type *inside = calve_map_get(&e->copies, CALVE_KEY(field->type));
+        const calve_field *old =
+            inside ? calve_schema_find(e->planner->base->schema->type, field->id, NULL) : NULL;
+        if (!old) continue;
+        CALVE_TRY(refit_defaults(e, inside, err));
+        CALVE_TRY(
+            refit_default(&field->initial_default, arena, old->type, inside, CALVE_INITIAL_DEFAULT, err));
+        CALVE_TRY(refit_default(&field->write_default, arena, old->type, inside, CALVE_WRITE_DEFAULT, err));
+    }
+    return CALVE_OK;
+}
+
 calve_status calve_alter_plan_columns(calve_alter_planner *p, calve_error *err) {
     calve_schema_version schema = *p->base->schema;
     column_edit e = {.planner = p, .schema = schema.type, .last_id = p->base->last_column_id};
     for (const calve_alter *action = p->action; action; action = action->then) e.room++;
     calve_status st = CALVE_OK;
     for (; p->action && st == CALVE_OK; p->action = p->action->then) st = carry_out(&e, err);
+    if (st == CALVE_OK) st = refit_defaults(&e, calve_map_get(&e.copies, CALVE_KEY(e.schema)), err);
     calve_map_free(&e.copies);
     CALVE_TRY(st);
     CALVE_TRY(

@@ -84,3 +84,30 @@ def test_a_struct_with_a_default_has_the_defaults_of_its_fields(calve, form):
     table = create(calve, form, ["a"])
     edit_metadata(table, add_struct)
     assert calve.sql(f"SELECT s FROM '{table}' WHERE s.x = 5") == [{"s": {"x": 5}}]
+
+
+@pytest.mark.parametrize(
+    ("change", "old", "new"),
+    [
+        ("DROP COLUMN s.x", {"y": 6}, {"y": 6}),
+        ("ALTER COLUMN s.y FIRST", {"x": 5, "y": 6}, {"x": 5, "y": 6}),
+        ("ADD COLUMN s.z INT DEFAULT 7 FIRST", {"x": 5, "y": 6, "z": 7}, {"x": 5, "y": 6, "z": 7}),
+        ("ALTER COLUMN s.y SET DEFAULT 8", {"x": 5, "y": 6}, {"x": 5, "y": 8}),
+    ],
+)
+def test_a_structs_default_follows_a_change_to_its_fields(calve, form, change, old, new):
+    def field(number, name, kind, default):
+        defaults = {"initial-default": default, "write-default": default}
+        return {"id": number, "name": name, "type": kind, "required": False, **defaults}
+
+    def add_struct(metadata):
+        inner = {"type": "struct", "fields": [field(3, "x", "int", 5), field(4, "y", "int", 6)]}
+        metadata["schemas"][-1]["fields"].append(field(2, "s", inner, {}))
+        metadata["last-column-id"] = 4
+
+    table = create(calve, form, ["a"])
+    edit_metadata(table, add_struct)
+    calve.sql(f"ALTER TABLE '{table}' {change}; INSERT INTO '{table}' (a) VALUES (1)")
+    assert calve.column(f"SELECT s FROM '{table}' ORDER BY a") == [old, new]
+    stored = json.loads(max(table.glob("metadata/v*.metadata.json")).read_text())["schemas"][-1]["fields"][1]
+    assert stored["initial-default"] == stored["write-default"] == {}
