@@ -360,6 +360,7 @@ static bool has_shape(const struct ArrowArray *array, const calve_arrow_plan *pl
     default: break;
     }
     if (array->n_buffers != buffers || !array->buffers) return false;
+    if (array->null_count > 0 && !array->buffers[0]) return false;
     for (int64_t i = 1; i < needed; i++)
         if (!array->buffers[i]) return false;
     return has_children(array, children);

@@ -340,6 +340,32 @@ TEST(arrow_exchange_fails_cleanly_wherever_memory_runs_out) {
     for (size_t i = 0; i < 20; i++) expect_row(&out, i, &from, i);
 }
 
+static int (*honest_next)(struct ArrowArrayStream *stream, struct ArrowArray *array);
+
+static int next_with_unmarked_nulls(struct ArrowArrayStream *stream, struct ArrowArray *array) {
+    int code = honest_next(stream, array);
+    if (array->release) array->children[0]->null_count = 1;
+    return code;
+}
+
+TEST(arrow_nulls_that_have_no_bitmap_are_refused) {
+    const calve_field field = {1, "n", calve_type_of(CALVE_INT)};
+    const calve_type type = {CALVE_STRUCT, .field_count = 1, .fields = &field};
+    calve_column given = {0}, *batch;
+    calve_rows *rows;
+    struct ArrowArrayStream stream;
+    calve_value seven = calve_value_integer(7);
+    CHECK_OK(calve_column_init(&given, &type, E));
+    CHECK_OK(calve_column_append_row(&given, &seven, E));
+    CHECK_OK(calve_rows_of_batch(&rows, &given, E));
+    CHECK_OK(calve_arrow_export_rows(&stream, rows, E));
+    honest_next = stream.get_next;
+    stream.get_next = next_with_unmarked_nulls;
+    CHECK_OK(calve_arrow_import_rows(&rows, &stream, E));
+    CHECK_FAILS(calve_rows_next(&batch, rows, E), CALVE_INVALID, "column n: malformed");
+    calve_rows_free(rows);
+}
+
 TEST(exporting_moves_values_and_a_child_outlives_its_parent) {
     start_round(0, 0);
     const int64_t *values = CALVE_VALUES(&from.children[CALVE_LONG], int64_t);
@@ -393,6 +419,7 @@ int main(void) {
         cmocka_unit_test_teardown(a_keyset_loses_no_key_as_it_grows, clean_up),
         cmocka_unit_test_teardown(a_stored_batch_comes_back_whole_or_is_refused, clean_up),
         cmocka_unit_test_teardown(arrow_exchange_fails_cleanly_wherever_memory_runs_out, clean_up),
+        cmocka_unit_test_teardown(arrow_nulls_that_have_no_bitmap_are_refused, clean_up),
         cmocka_unit_test_teardown(exporting_moves_values_and_a_child_outlives_its_parent, clean_up),
         cmocka_unit_test_teardown(a_null_in_a_required_field_is_named, clean_up),
         cmocka_unit_test_teardown(more_than_two_gigabytes_in_one_column_is_refused, clean_up),
