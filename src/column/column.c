@@ -1,10 +1,9 @@
 /* column.c: a column's life, reading single values from it, and the rules about its NULLs. */
 #include "column/column.h"
 
-#include "column/field_index.h"
-
 #include "base/bitset.h"
 #include "base/mem.h"
+#include "column/field_index.h"
 
 calve_status calve_column_init(calve_column *column, const calve_type *type, calve_error *err) {
     calve_column_free(column);

@@ -1,30 +1,17 @@
 /* text_parse.c: text to primitive values. What cannot be held exactly is refused. */
-#include "base/cursor.h"
+#include "base/ascii.h"
 #include "column/number.h"
 #include "column/scalar.h"
 #include "column/text.h"
 
 static const int64_t NANOS_PER_SECOND = 1000 * CALVE_MICROS_PER_SECOND;
 
-static bool accept(calve_cursor *c, char wanted) {
-    if (c->pos == c->end || *c->pos != (uint8_t)wanted) return false;
-    c->pos++;
-    return true;
-}
-
-/* Takes up to `most` digits, and returns how many there were. */
-static int take_digits(int32_t *out, calve_cursor *c, int most) {
-    int count = 0;
-    for (*out = 0; count < most && c->pos < c->end && *c->pos >= '0' && *c->pos <= '9'; count++)
-        *out = *out * 10 + (*c->pos++ - '0');
-    return count;
-}
-
 static bool take_date(int64_t *days, calve_cursor *c) {
     calve_date date;
-    bool negative = !accept(c, '+') && accept(c, '-');
-    if (take_digits(&date.year, c, 7) < 4 || !accept(c, '-') || !take_digits(&date.month, c, 2) ||
-        !accept(c, '-') || !take_digits(&date.day, c, 2))
+    bool negative = !calve_take_byte(c, '+') && calve_take_byte(c, '-');
+    if (calve_take_digits(&date.year, c, 7) < 4 || !calve_take_byte(c, '-') ||
+        !calve_take_digits(&date.month, c, 2) || !calve_take_byte(c, '-') ||
+        !calve_take_digits(&date.day, c, 2))
         return false;
     if (negative) date.year = -date.year;
     if (date.month < 1 || date.month > 12 || date.day < 1 ||
@@ -36,14 +23,15 @@ static bool take_date(int64_t *days, calve_cursor *c) {
 
 static bool take_time(int64_t *nanos, calve_cursor *c) {
     int32_t hour, minute, second = 0, fraction = 0;
-    if (!take_digits(&hour, c, 2) || !accept(c, ':') || take_digits(&minute, c, 2) != 2) return false;
-    if (accept(c, ':')) {
-        if (take_digits(&second, c, 2) != 2) return false;
-        if (accept(c, '.')) {
-            int digits = take_digits(&fraction, c, 9);
+    if (!calve_take_digits(&hour, c, 2) || !calve_take_byte(c, ':') || calve_take_digits(&minute, c, 2) != 2)
+        return false;
+    if (calve_take_byte(c, ':')) {
+        if (calve_take_digits(&second, c, 2) != 2) return false;
+        if (calve_take_byte(c, '.')) {
+            int digits = calve_take_digits(&fraction, c, 9);
             if (!digits) return false;
             for (; digits < 9; digits++) fraction *= 10;
-            while (accept(c, '0')) continue;
+            while (calve_take_byte(c, '0')) continue;
         }
     }
     *nanos = (hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND + fraction;
@@ -52,18 +40,18 @@ static bool take_time(int64_t *nanos, calve_cursor *c) {
 
 static bool take_offset(int64_t *nanos, calve_cursor *c) {
     *nanos = 0;
-    accept(c, ' ');
+    calve_take_byte(c, ' ');
     if (calve_text_is_word((calve_bytes){c->pos, calve_cursor_left(c)}, "utc")) {
         c->pos = c->end;
         return true;
     }
-    if (accept(c, 'Z') || accept(c, 'z')) return true;
-    bool negative = accept(c, '-');
+    if (calve_take_byte(c, 'Z') || calve_take_byte(c, 'z')) return true;
+    bool negative = calve_take_byte(c, '-');
     int32_t parts[3] = {0};
-    if ((!negative && !accept(c, '+')) || take_digits(&parts[0], c, 2) != 2) return false;
+    if ((!negative && !calve_take_byte(c, '+')) || calve_take_digits(&parts[0], c, 2) != 2) return false;
     for (int i = 1; i < 3 && c->pos < c->end; i++) {
-        accept(c, ':');
-        if (take_digits(&parts[i], c, 2) != 2 || parts[i] > 59) return false;
+        calve_take_byte(c, ':');
+        if (calve_take_digits(&parts[i], c, 2) != 2 || parts[i] > 59) return false;
     }
     *nanos = (parts[0] * 3600 + parts[1] * 60 + parts[2]) * (negative ? -NANOS_PER_SECOND : NANOS_PER_SECOND);
     return parts[0] < 24;
@@ -73,7 +61,8 @@ static bool scan_temporal(int64_t *out, calve_kind kind, calve_bytes text) {
     calve_cursor c = calve_cursor_of(text);
     int64_t days = 0, nanos = 0, offset = 0;
     if (!(kind == CALVE_TIME ? take_time(&nanos, &c) : take_date(&days, &c))) return false;
-    if (kind >= CALVE_TIMESTAMP && (accept(&c, 'T') || accept(&c, 't') || accept(&c, ' ')) &&
+    if (kind >= CALVE_TIMESTAMP &&
+        (calve_take_byte(&c, 'T') || calve_take_byte(&c, 't') || calve_take_byte(&c, ' ')) &&
         !take_time(&nanos, &c))
         return false;
     bool instant = kind == CALVE_TIMESTAMPTZ || kind == CALVE_TIMESTAMPTZ_NS;
@@ -96,7 +85,7 @@ static bool scan_hex(calve_bytes *out, uint8_t *to, const calve_type *type, calv
         bool dash = type->kind == CALVE_UUID && text.size != 32 &&
                     (size == 4 || size == 6 || size == 8 || size == 10);
         uint8_t pair[2];
-        if ((dash && !accept(&c, '-')) || !calve_cursor_read(pair, &c, 2)) return false;
+        if ((dash && !calve_take_byte(&c, '-')) || !calve_cursor_read(pair, &c, 2)) return false;
         int high = hex_digit(pair[0]), low = hex_digit(pair[1]);
         if (high < 0 || low < 0) return false;
         to[size] = (uint8_t)(high << 4 | low);
