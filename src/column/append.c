@@ -59,8 +59,8 @@ calve_status calve_column_append_nulls(calve_column *column, size_t count, calve
 }
 
 /* What has been written is the source of the next copy, so the number of copies is logarithmic. */
-static calve_status append_repeated(calve_buf *buf, const void *value, size_t size, size_t count,
-                                    calve_error *err) {
+calve_status calve_buf_append_repeated(calve_buf *buf, const void *value, size_t size, size_t count,
+                                       calve_error *err) {
     size_t total = size * count;
     if (!total) return CALVE_OK;
     uint8_t *to = calve_buf_claim(buf, total, err);
@@ -93,16 +93,16 @@ static calve_status append_primitive(calve_column *column, const calve_value *va
     const calve_type *type = column->type;
     size_t width = calve_type_width(type);
     if (type->kind == CALVE_FLOAT)
-        return append_repeated(&column->values, &(float){(float)value->real}, width, count, err);
+        return calve_buf_append_repeated(&column->values, &(float){(float)value->real}, width, count, err);
     /* The members of the union share their first byte, and a narrow integer is the start of a wide one. */
     if (!calve_type_value_is_bytes(type))
-        return append_repeated(&column->values, &value->decimal, width, count, err);
+        return calve_buf_append_repeated(&column->values, &value->decimal, width, count, err);
     if (calve_type_has_bytes(type))
         CALVE_TRY(append_even_offsets(column, value->bytes.size, count, err));
     else if (value->bytes.size != width)
         return calve_error_set(err, CALVE_INVALID, "a value of %zu bytes is not a %s", value->bytes.size,
                                CALVE_TYPE_NAME(type));
-    return append_repeated(&column->values, value->bytes.data, value->bytes.size, count, err);
+    return calve_buf_append_repeated(&column->values, value->bytes.data, value->bytes.size, count, err);
 }
 
 calve_status calve_column_append_value(calve_column *column, const calve_value *value, size_t count,

@@ -12,6 +12,10 @@ CALVE_MUST_USE static inline void *calve_buf_claim(calve_buf *buf, size_t size, 
     return buf->data + buf->size - size;
 }
 
+/* Appends `count` copies of a value that lies outside the buffer. */
+CALVE_MUST_USE calve_status calve_buf_append_repeated(calve_buf *buf, const void *value, size_t size,
+                                                      size_t count, calve_error *err);
+
 /* Room for the ends of `count` more rows. Element -1 is where the first of them starts. */
 CALVE_MUST_USE static inline int32_t *calve_column_claim_offsets(calve_column *column, size_t count,
                                                                  calve_error *err) {

@@ -25,6 +25,13 @@ static calve_status abs_row(calve_value *out, const calve_row_call *call, calve_
     return store(out, call, true, unscaled < 0 ? -unscaled : unscaled, err);
 }
 
+/* The plus sign, whose signature does all its work. */
+static calve_status build_positive(const calve_expr **out, const calve_call *call, calve_error *err) {
+    (void)err;
+    *out = call->args[0];
+    return CALVE_OK;
+}
+
 enum { SIGN, SQRT, POWER };
 
 static calve_status real_row(calve_value *out, const calve_row_call *call, calve_error *err) {
@@ -141,6 +148,7 @@ static calve_status build_div(const calve_expr **out, const calve_call *call, ca
 
 const calve_function calve_math_functions[] = {
     {"abs", "n", CALVE_UNKNOWN, abs_row, CALVE_FALLIBLE},
+    {"positive", "n", .build = build_positive},
     {"sign", "f", CALVE_DOUBLE, real_row, 0, SIGN},
     {"signum", "f", CALVE_DOUBLE, real_row, 0, SIGN},
     {"sqrt", "f", CALVE_DOUBLE, real_row, 0, SQRT},

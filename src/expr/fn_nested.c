@@ -1,4 +1,6 @@
 /* fn_nested.c: functions that make structs, lists and maps, or look inside them. */
+#include <stdlib.h>
+
 #include "expr/coerce.h"
 #include "expr/function.h"
 
@@ -70,13 +72,28 @@ static calve_status build_array(const calve_expr **out, const calve_call *call, 
     return calve_call_node(out, call, type, NULL, err);
 }
 
+typedef struct {
+    const calve_type *type;
+    const calve_value *value;
+} map_key;
+
+static int compare_keys(const void *a, const void *b) {
+    const map_key *x = a, *y = b;
+    return calve_value_compare(x->type, x->value, y->value);
+}
+
 static calve_status map_row(calve_value *out, const calve_row_call *call, calve_error *err) {
-    for (size_t i = 0; i < call->count; i += 2) {
-        if (!call->args[i].valid) return calve_error_set(err, CALVE_INVALID, "a map's key cannot be NULL");
-        for (size_t k = 0; k < i; k += 2)
-            if (calve_value_compare(call->expr->args[0]->type, &call->args[i], &call->args[k]) == 0)
-                return calve_error_set(err, CALVE_INVALID, "a key comes twice");
+    size_t count = call->count / 2;
+    CALVE_TRY(calve_buf_resize(call->text, count * sizeof(map_key), err));
+    map_key *keys = (map_key *)(void *)call->text->data;
+    for (size_t i = 0; i < count; i++) {
+        keys[i] = (map_key){call->expr->args[0]->type, &call->args[2 * i]};
+        if (!keys[i].value->valid) return calve_error_set(err, CALVE_INVALID, "a map's key cannot be NULL");
     }
+    if (count) qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 1; i < count; i++)
+        if (compare_keys(&keys[i - 1], &keys[i]) == 0)
+            return calve_error_set(err, CALVE_INVALID, "a key comes twice");
     return array_row(out, call, err);
 }
 
@@ -121,9 +138,10 @@ static calve_status element_row(calve_value *out, const calve_row_call *call, ca
     const calve_value *items = call->args[0].nested.items;
     int64_t count = (int64_t)call->args[0].nested.count;
     if (call->expr->args[0]->type->kind == CALVE_MAP) {
-        for (int64_t i = 0; i < count; i += 2)
-            if (calve_value_compare(call->expr->args[1]->type, &items[i], &call->args[1]) == 0)
-                *out = items[i + 1];
+        int64_t i = 0; /* a file or a cast may repeat a key, and the first counts, as in Spark */
+        while (i < count && calve_value_compare(call->expr->args[1]->type, &items[i], &call->args[1]) != 0)
+            i += 2;
+        if (i < count) *out = items[i + 1];
         return CALVE_OK;
     }
     int64_t base = call->routine->variant, index = call->args[1].integer;

@@ -1,4 +1,5 @@
 /* fn_string.c: functions on strings and binary. Positions count code points, or bytes, from 1. */
+#include "column/append.h"
 #include "column/scalar.h"
 #include "expr/coerce.h"
 #include "expr/function.h"
@@ -28,8 +29,7 @@ static calve_status append_repeated(const calve_row_call *call, calve_bytes byte
                                     calve_error *err) {
     if (times > 0 && bytes.size > (size_t)(INT32_MAX / times))
         return calve_error_set(err, CALVE_INVALID, "the result would be longer than 2 GB");
-    for (; times > 0 && bytes.size; times--) CALVE_TRY(append(call, bytes, err));
-    return CALVE_OK;
+    return calve_buf_append_repeated(call->text, bytes.data, bytes.size, (size_t)CALVE_MAX(times, 0), err);
 }
 
 static bool is_text(const calve_row_call *call) {
