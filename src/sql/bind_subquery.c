@@ -63,7 +63,10 @@ static calve_status in_sketch(const calve_expr **out, calve_binder *b, const cal
 
 static calve_status in_result(const calve_expr **out, calve_binder *b, const calve_expr *value,
                               outcome *found) {
-    bool is_row = value->type->kind == CALVE_STRUCT && found->rows.child_count > 1;
+    bool is_row = value->type->kind == CALVE_STRUCT;
+    /* Beside one column a struct is one value, in which NULL equals NULL, so it makes a row of one. */
+    if (is_row && found->rows.child_count == 1)
+        CALVE_TRY(calve_expr_call(&value, &b->build, "struct", &value, 1, b->err));
     calve_column *result = &found->rows, *keys = is_row ? result : result->children;
     size_t width = is_row ? value->type->field_count : 1;
     if (result->child_count == width)

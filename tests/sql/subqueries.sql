@@ -64,3 +64,17 @@ DELETE FROM db.t WHERE EXISTS (SELECT count(*) FROM db.k WHERE k.id = t.id);
 | {"id": 3}
 DELETE FROM db.t WHERE id IN (SELECT id FROM 'keys.jsonl');
 ~ {"rows_deleted": 2}
+
+-- case: a struct is one key, in which NULL equals NULL as it does for =
+CREATE TABLE db.s (id INT, s STRUCT<a: INT, b: INT>);
+INSERT INTO db.s VALUES (1, struct(1, NULL)), (2, struct(1, 2)), (3, NULL), (4, struct(NULL, NULL));
+CREATE TABLE db.gone AS SELECT * FROM db.s WHERE id = 1;
+SELECT id, s IN (SELECT s FROM db.gone), EXISTS (SELECT 1 FROM db.gone g WHERE g.s = o.s) FROM db.s o;
+= 1, true, true
+= 2, false, false
+= 3, null, false
+= 4, false, false
+DELETE FROM db.s o WHERE NOT EXISTS (SELECT 1 FROM db.gone g WHERE g.s = o.s);
+~ {"rows_deleted": 3}
+DELETE FROM db.s WHERE s IN (SELECT s FROM db.gone);
+~ {"rows_deleted": 1}
