@@ -103,3 +103,10 @@ const calve_field *calve_next_namesake(const calve_type *type, calve_bytes name,
         if (is_namesake(type->fields[place - 1].name, name)) return &type->fields[place - 1];
     }
 }
+
+bool calve_field_has_twin(const calve_type *type, const calve_field *field) {
+    calve_bytes name = calve_bytes_of(field->name);
+    for (const calve_field *other = NULL; (other = calve_next_namesake(type, name, other));)
+        if (other != field && strcmp(other->name, field->name) == 0) return true;
+    return false;
+}

@@ -19,5 +19,7 @@ calve_field_span calve_fields_near_id(const calve_type *type, int32_t id);
 /* The direct fields that have this name in any ASCII case, in order: the first after NULL, and NULL after the
  * last. */
 const calve_field *calve_next_namesake(const calve_type *type, calve_bytes name, const calve_field *after);
+/* Whether another direct field has exactly its name, as those of a query's result or of struct(a, a) may. */
+bool calve_field_has_twin(const calve_type *type, const calve_field *field);
 
 #endif

@@ -1,4 +1,5 @@
 /* build.c: makes nodes. Every node passes through here, so none is too deep or too large to walk. */
+#include "column/field_index.h"
 #include "expr/node.h"
 
 static calve_status store(const calve_expr **out, const calve_expr_builder *b, const calve_expr *node,
@@ -116,27 +117,21 @@ calve_status calve_expr_field_at(const calve_expr **out, const calve_expr_builde
     return calve_expr_node(out, b, shape, (calve_routine){field_kernel, .variant = (int)index}, err);
 }
 
-static calve_status find_field(size_t *index, const calve_type *type, const char *name, calve_error *err) {
-    *index = 0;
+calve_status calve_expr_field(const calve_expr **out, const calve_expr_builder *b, const calve_expr *of,
+                              const char *name, calve_error *err) {
+    const calve_type *type = of->type;
     if (type->kind != CALVE_STRUCT)
         return calve_error_set(err, CALVE_INVALID, "cannot take the field %s of a value of type %s", name,
                                CALVE_TYPE_NAME(type));
     const calve_field *field = calve_schema_child(type, name);
-    if (field) {
-        *index = (size_t)(field - type->fields);
-        return CALVE_OK;
-    }
+    if (field && calve_field_has_twin(type, field))
+        return calve_error_set(err, CALVE_INVALID, "the field %s is ambiguous in %s", name,
+                               CALVE_TYPE_NAME(type));
+    if (field) return calve_expr_field_at(out, b, of, (size_t)(field - type->fields), err);
     const char *nearest = calve_schema_nearest(type, name);
     calve_error_set(err, CALVE_NOT_FOUND, "there is no field %s in %s", name, CALVE_TYPE_NAME(type));
     if (nearest) calve_error_append(err, "; did you mean %s?", nearest);
     return CALVE_NOT_FOUND;
-}
-
-calve_status calve_expr_field(const calve_expr **out, const calve_expr_builder *b, const calve_expr *of,
-                              const char *name, calve_error *err) {
-    size_t index;
-    CALVE_TRY(find_field(&index, of->type, name, err));
-    return calve_expr_field_at(out, b, of, index, err);
 }
 
 static calve_status struct_kernel(calve_frame *f, calve_error *err) {
@@ -154,17 +149,15 @@ calve_status calve_expr_struct(const calve_expr **out, const calve_expr_builder 
     return calve_expr_node(out, b, shape, (calve_routine){struct_kernel}, err);
 }
 
-calve_status calve_expr_with_field(const calve_expr **out, const calve_expr_builder *b, const calve_expr *of,
-                                   const char *name, const calve_expr *value, calve_error *err) {
-    size_t index;
-    CALVE_TRY(find_field(&index, of->type, name, err));
+calve_status calve_expr_with_fields(const calve_expr **out, const calve_expr_builder *b, const calve_expr *of,
+                                    const calve_expr *const *values, calve_error *err) {
     const calve_expr **fields = CALVE_ARENA_NEW(b->arena, const calve_expr *, of->type->field_count);
     CALVE_TRY(calve_allocated(fields, err));
     for (size_t i = 0; i < of->type->field_count; i++) {
         const calve_field *field = &of->type->fields[i];
-        CALVE_TRY(i == index ? calve_expr_cast(&fields[i], b, value, field->type, CALVE_CAST_ASSIGN,
-                                               field->name, err)
-                             : calve_expr_field_at(&fields[i], b, of, i, err));
+        CALVE_TRY(values[i] ? calve_expr_cast(&fields[i], b, values[i], field->type, CALVE_CAST_ASSIGN,
+                                              field->name, err)
+                            : calve_expr_field_at(&fields[i], b, of, i, err));
     }
     return calve_expr_struct(out, b, of->type, fields, err);
 }

@@ -73,11 +73,11 @@ CALVE_MUST_USE calve_status calve_expr_field(const calve_expr **out, const calve
                                              const calve_expr *of, const char *name, calve_error *err);
 CALVE_MUST_USE calve_status calve_expr_field_at(const calve_expr **out, const calve_expr_builder *b,
                                                 const calve_expr *of, size_t index, calve_error *err);
-/* The struct `of` with one field replaced by `value`, which is assigned to the field's type. The result has
- * the type of `of`. As in Spark's UPDATE, a NULL struct becomes one whose other fields are NULL. */
-CALVE_MUST_USE calve_status calve_expr_with_field(const calve_expr **out, const calve_expr_builder *b,
-                                                  const calve_expr *of, const char *name,
-                                                  const calve_expr *value, calve_error *err);
+/* The struct `of` with `values` assigned to its fields: one for each, or NULL to keep it. The result has the
+ * type of `of`. As in Spark's UPDATE, a NULL struct becomes one whose other fields are NULL. */
+CALVE_MUST_USE calve_status calve_expr_with_fields(const calve_expr **out, const calve_expr_builder *b,
+                                                   const calve_expr *of, const calve_expr *const *values,
+                                                   calve_error *err);
 /* Any operator from NOT to CASE. */
 CALVE_MUST_USE calve_status calve_expr_apply(const calve_expr **out, const calve_expr_builder *b, calve_op op,
                                              const calve_expr *const *args, size_t count, calve_error *err);

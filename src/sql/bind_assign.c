@@ -38,60 +38,60 @@ calve_status calve_bind_target(const calve_field **out, size_t *rest, calve_bind
                            (*out)->name);
 }
 
-/* Replaces the part of `*whole` that the target names from its part `next` on. `path` gets its ids. */
-static calve_status assign(const calve_expr **whole, calve_ids *path, calve_binder *b, calve_scope *scope,
+/* What SET does to one column or field: nothing, or else it gives a `value` or changes some `fields`. */
+typedef struct change {
+    const calve_expr *old, *value;
+    struct change *fields;
+} change;
+
+static calve_status set_twice(calve_binder *b, const calve_ast_words *parts) {
+    return calve_error_set(b->err, CALVE_INVALID, "%s is set more than once", parts->items[parts->count - 1]);
+}
+
+/* Notes an assignment to `field`, or to what the target names inside it from its part `next` on. */
+static calve_status assign(change *c, calve_binder *b, calve_scope *scope,
                            const calve_ast_assignment *assignment, const calve_field *field, size_t next) {
     const calve_ast_words *parts = &assignment->target.parts;
-    CALVE_TRY(CALVE_VEC_PUSH(path, field->id, b->err));
-    if (next == parts->count) return calve_bind_stored(whole, b, scope, assignment->value, field);
+    if (c->value || (c->fields && next == parts->count)) return set_twice(b, parts);
+    if (next == parts->count) return calve_bind_stored(&c->value, b, scope, assignment->value, field);
     if (field->type->kind != CALVE_STRUCT)
         return calve_error_set(b->err, CALVE_INVALID, "only the fields of a struct can be set, and %s is %s",
                                field->name, CALVE_TYPE_NAME(field->type));
-    const calve_field *child;
-    const calve_expr *part;
-    CALVE_TRY(calve_schema_lookup(&child, field->type, parts->items[next], b->err));
-    CALVE_TRY(calve_expr_field(&part, &b->build, *whole, child->name, b->err));
+    const calve_expr *old;
+    CALVE_TRY(calve_expr_field(&old, &b->build, c->old, parts->items[next], b->err));
+    const calve_field *child = calve_schema_child(field->type, parts->items[next]);
+    if (!c->fields) CALVE_TRY(CALVE_BIND_NEW(b, c->fields, field->type->field_count));
+    change *inner = &c->fields[child - field->type->fields];
+    inner->old = old;
     calve_field named = *child; /* in full, for messages */
     CALVE_TRY(calve_allocated(named.name = calve_arena_printf(b->arena, "%s.%s", field->name, child->name),
                               b->err));
-    CALVE_TRY(assign(&part, path, b, scope, assignment, &named, next + 1));
-    return calve_expr_with_field(whole, &b->build, *whole, child->name, part, b->err);
+    return assign(inner, b, scope, assignment, &named, next + 1);
 }
 
-/* `assigned` has the fields set so far, and `touched` those and the structs around them. */
-static calve_status check_overlap(calve_binder *b, const calve_ids *path, calve_ids *assigned,
-                                  calve_ids *touched, const char *name) {
-    int32_t last = path->items[path->count - 1];
-    bool overlaps = calve_ids_contain(touched, last);
-    for (size_t i = 0; i < path->count; i++) {
-        overlaps |= calve_ids_contain(assigned, path->items[i]);
-        CALVE_TRY(calve_ids_add(touched, path->items[i], b->err));
-    }
-    if (overlaps) return calve_error_set(b->err, CALVE_INVALID, "%s is set more than once", name);
-    return calve_ids_add(assigned, last, b->err);
+/* NULL if nothing changes. */
+static calve_status new_value(const calve_expr **out, calve_binder *b, const change *c) {
+    *out = c->value;
+    if (!c->fields) return CALVE_OK;
+    const calve_expr **values;
+    CALVE_TRY(CALVE_BIND_NEW(b, values, c->old->type->field_count));
+    for (size_t i = 0; i < c->old->type->field_count; i++) CALVE_TRY(new_value(&values[i], b, &c->fields[i]));
+    return calve_expr_with_fields(out, &b->build, c->old, values, b->err);
 }
 
 calve_status calve_bind_assignments(const calve_expr **values, calve_binder *b, calve_scope *scope,
                                     const calve_relation *target, const calve_ast_assignments *assignments) {
-    calve_ids path = {0}, assigned = {0}, touched = {0};
-    calve_status st = CALVE_OK;
+    change *columns;
+    CALVE_TRY(CALVE_BIND_NEW(b, columns, target->schema->field_count));
     for (size_t i = 0; i < assignments->count; i++) {
         const calve_ast_assignment *assignment = &assignments->items[i];
-        const calve_ast_name *name = &assignment->target;
         const calve_field *column;
         size_t rest = 0;
-        CALVE_CHECK(calve_bind_target(&column, &rest, b, target, name));
-        const calve_expr **value = &values[column - target->schema->fields];
-        if (!*value) CALVE_CHECK(calve_expr_column(value, &b->build, column, b->err));
-        path.count = 0;
-        st = assign(value, &path, b, scope, assignment, column, rest);
-        if (st == CALVE_OK)
-            st = check_overlap(b, &path, &assigned, &touched, name->parts.items[name->parts.count - 1]);
-        CALVE_CHECK(calve_bind_place(b, st, name->at));
+        CALVE_TRY(calve_bind_target(&column, &rest, b, target, &assignment->target));
+        change *c = &columns[column - target->schema->fields];
+        CALVE_TRY(calve_expr_column(&c->old, &b->build, column, b->err));
+        CALVE_TRY(calve_bind_place(b, assign(c, b, scope, assignment, column, rest), assignment->target.at));
     }
-done:
-    CALVE_VEC_FREE(&path);
-    CALVE_VEC_FREE(&assigned);
-    CALVE_VEC_FREE(&touched);
-    return st;
+    for (size_t i = 0; i < target->schema->field_count; i++) CALVE_TRY(new_value(&values[i], b, &columns[i]));
+    return CALVE_OK;
 }

@@ -14,12 +14,23 @@ UPDATE db.t SET n = 1, N = 2;
 ! 1 more than once
 UPDATE db.t SET s.b.c = 'y', s.b = NULL;
 ! 1 more than once
+UPDATE db.t SET s.b = NULL, s.b.c = 'y';
+! 1 more than once
 UPDATE db.t SET s.z = 1;
 ! 1 z
 UPDATE db.t SET n.a = 1;
 ! 1 struct
 UPDATE db.t SET n = 3000000000;
 ! 1 3000000000
+
+-- case: a dot inside backticks is part of a field's name
+CREATE TABLE db.u (s STRUCT<a: STRUCT<b: INT>, b: INT, `c.d`: INT>);
+INSERT INTO db.u VALUES (struct(struct(1), 2, 3));
+UPDATE db.u SET s.`a.b` = 9;
+! 1 no field a.b
+UPDATE db.u SET s.`c.d` = 9;
+SELECT s.a.b AS deep, s.b, s.`c.d` FROM db.u;
+= 1, 2, 9
 
 -- case: a table merges with itself without confusing the two sides
 MERGE INTO db.t t USING db.t o ON t.id = o.id + 1

@@ -195,7 +195,7 @@ TEST(each_cast_rule_allows_what_it_says) {
         {"(assign (struct m s) p)",
          "!column p.x: cannot cast 10000000000000000000000000000000000001 to long"},
         {"(with p y i)", "{1, 0}|{null, 2}|{3, null}|{4, 2147483647}"},
-        {"(with p xx 1)", "!did you mean x?"},
+        {"(. p xx)", "!did you mean x?"},
     };
     check_examples(constants, CALVE_COUNT(constants), 1);
     check_examples(columns, CALVE_COUNT(columns), batch.length);

@@ -84,8 +84,9 @@ static calve_status application(const calve_expr **out, reader *r) {
         CALVE_TRY(form(&args[0], r));
         const char *name = word(r);
         if (*head == '.') return calve_expr_field(out, r->b, args[0], name, &test_error);
-        CALVE_TRY(form(&args[1], r));
-        return calve_expr_with_field(out, r->b, args[0], name, args[1], &test_error);
+        const calve_expr *values[CALVE_COUNT(args)] = {0};
+        CALVE_TRY(form(&values[calve_schema_child(args[0]->type, name) - args[0]->type->fields], r));
+        return calve_expr_with_fields(out, r->b, args[0], values, &test_error);
     }
     while (peek(r) != ')') {
         assert_true(*r->at && count < CALVE_COUNT(args));
