@@ -17,14 +17,18 @@ static void add_property(calve_parser *p, calve_ast_statement *s, const char *ke
     CALVE_PARSER_PUSH(p, &s->properties, property);
 }
 
+/* A clause such as COMMENT 'text', after its keyword. */
+static void property_clause(calve_parser *p, calve_ast_statement *s, const char *key, const char *what) {
+    calve_parser_once(p, &p->property_keys, "the property", key, calve_parser_at(p));
+    add_property(p, s, key, calve_parse_string(p, what));
+}
+
 static void properties(calve_parser *p, calve_ast_statement *s, bool with_values) {
     calve_parser_expect(p, "(");
     do {
         size_t at = calve_parser_at(p);
         const char *key = property_text(p, "a property's name");
-        for (size_t i = 0; i < s->properties.count; i++)
-            if (strcmp(s->properties.items[i].key, key) == 0)
-                calve_parser_fail(p, CALVE_INVALID, at, "the property %s is given twice", key);
+        calve_parser_once(p, &p->property_keys, "the property", key, at);
         if (with_values) calve_parser_accept(p, "=");
         add_property(p, s, key, with_values ? property_text(p, "a property's value") : NULL);
     } while (calve_parser_accept(p, ","));
@@ -32,6 +36,7 @@ static void properties(calve_parser *p, calve_ast_statement *s, bool with_values
 }
 
 static bool column_position(calve_parser *p, calve_ast_column *column) {
+    if (column->after || column->first) return false;
     if (calve_parser_accept(p, "AFTER"))
         column->after = calve_parse_word(p, "a column name");
     else if (calve_parser_accept(p, "FIRST"))
@@ -48,9 +53,9 @@ static void column_definition(calve_parser *p, calve_ast_statement *s, calve_ast
     for (;;) {
         if (calve_parser_accept(p, "NOT NULL"))
             column.required = true;
-        else if (calve_parser_accept(p, "DEFAULT"))
+        else if (!column.default_value && calve_parser_accept(p, "DEFAULT"))
             column.default_value = calve_parse_operand(p);
-        else if (calve_parser_accept(p, "COMMENT"))
+        else if (!column.comment && calve_parser_accept(p, "COMMENT"))
             column.comment = calve_parse_string(p, "a comment");
         else if (s->kind != CALVE_SQL_ALTER_TABLE || !column_position(p, &column))
             break;
@@ -130,12 +135,12 @@ static void create_table(calve_parser *p, calve_ast_statement *s) {
             if (!calve_parser_accept(p, "ICEBERG"))
                 calve_parser_fail(p, CALVE_UNSUPPORTED, calve_parser_at(p),
                                   "only USING iceberg is supported");
-        } else if (calve_parser_accept(p, "PARTITIONED")) {
+        } else if (!s->terms.count && calve_parser_accept(p, "PARTITIONED")) {
             partitioning(p, s);
-        } else if (calve_parser_accept(p, "LOCATION")) {
+        } else if (!s->text && calve_parser_accept(p, "LOCATION")) {
             s->text = calve_parse_string(p, "a location");
         } else if (calve_parser_accept(p, "COMMENT")) {
-            add_property(p, s, "comment", calve_parse_string(p, "a comment"));
+            property_clause(p, s, "comment", "a comment");
         } else if (calve_parser_accept(p, "TBLPROPERTIES") || calve_parser_accept(p, "OPTIONS")) {
             properties(p, s, true);
         } else {
@@ -168,9 +173,9 @@ void calve_parse_create(calve_parser *p, calve_ast_statement *s) {
     s->target.name = calve_parse_name(p, "a namespace");
     for (;;) {
         if (calve_parser_accept(p, "COMMENT"))
-            add_property(p, s, "comment", calve_parse_string(p, "a comment"));
+            property_clause(p, s, "comment", "a comment");
         else if (calve_parser_accept(p, "LOCATION"))
-            add_property(p, s, "location", calve_parse_string(p, "a location"));
+            property_clause(p, s, "location", "a location");
         else if (calve_parser_accept(p, "WITH PROPERTIES") || calve_parser_accept(p, "WITH DBPROPERTIES"))
             properties(p, s, true);
         else

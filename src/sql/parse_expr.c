@@ -18,14 +18,18 @@ static void stand_on(calve_parser *p, calve_ast_expr *node, unsigned height) {
                           CALVE_SQL_MAX_DEPTH);
 }
 
-void calve_parser_add_arg(calve_parser *p, calve_ast_expr *node, const calve_ast_expr *arg) {
-    stand_on(p, node, arg->height);
+static void count_child(calve_parser *p, calve_ast_expr *node, const calve_ast_expr *child) {
+    stand_on(p, node, child->height);
     /* BETWEEN and CASE use one operand more than once, so nesting them multiplies the work of every walk. */
-    node->weight += arg->weight + 1;
+    node->weight += child->weight + 1;
     p->heaviest = CALVE_MAX(p->heaviest, node->weight);
     if (node->weight > 16 * p->tokens.count + 100000)
         calve_parser_fail(p, CALVE_UNSUPPORTED, node->at,
                           "this expression repeats its operands too many times");
+}
+
+void calve_parser_add_arg(calve_parser *p, calve_ast_expr *node, const calve_ast_expr *arg) {
+    count_child(p, node, arg);
     CALVE_PARSER_PUSH(p, &node->args, arg);
 }
 
@@ -211,16 +215,12 @@ static void call_arguments(calve_parser *p, calve_ast_expr *node) {
 
 static const calve_ast_expr *function_call(calve_parser *p, const char *name, size_t at) {
     static const char *const windows[] = {"OVER"};
-    char *lower = calve_arena_strdup(p->arena, name);
-    if (!calve_parser_allocated(p, lower)) return &p->spare_expr;
-    for (char *c = lower; *c; c++)
-        if (*c >= 'A' && *c <= 'Z') *c |= 0x20;
-    calve_ast_expr *node = call(p, lower, at, NULL, NULL);
+    calve_ast_expr *node = call(p, calve_parser_lower(p, name), at, NULL, NULL);
     if (!calve_parser_sees(p, ")") || is_function(node, "count")) call_arguments(p, node);
     calve_parser_expect(p, ")");
     if (calve_parser_accept(p, "FILTER ( WHERE")) {
         node->filter = calve_parse_expr(p);
-        stand_on(p, node, node->filter->height);
+        count_child(p, node, node->filter);
         calve_parser_expect(p, ")");
     }
     calve_parser_refuse(p, windows, 1, "Calve has no window functions");
@@ -236,11 +236,11 @@ static const calve_ast_expr *named(calve_parser *p, size_t at) {
     const char *bare = calve_parser_sees_any(p, bare_calls, CALVE_COUNT(bare_calls));
     calve_ast_name name = calve_parse_name(p, "an expression");
     if (p->status != CALVE_OK) return &p->spare_expr;
-    /* Iceberg's functions, such as bucket(), live in Spark's namespace "system". */
-    if ((name.parts.count == 1 || strcmp(name.parts.items[name.parts.count - 2], "system") == 0) &&
-        calve_parser_accept(p, "("))
-        return function_call(p, name.parts.items[name.parts.count - 1], at);
-    if (bare) return call(p, bare == bare_calls[0] ? "current_date" : "current_timestamp", at, NULL, NULL);
+    if (name.parts.count > 1 && calve_parser_sees(p, "("))
+        calve_parser_fail(p, CALVE_UNSUPPORTED, at,
+                          "functions in a namespace, such as system.bucket(), are not supported");
+    if (calve_parser_accept(p, "(")) return function_call(p, name.parts.items[0], at);
+    if (bare && name.parts.count == 1) return call(p, calve_parser_lower(p, bare), at, NULL, NULL);
     bool star = calve_parser_accept(p, ". *");
     calve_ast_expr *node = calve_parser_node(p, star ? CALVE_AST_STAR : CALVE_AST_NAME, at);
     node->name = name;
@@ -310,11 +310,13 @@ static const calve_ast_expr *postfixed(calve_parser *p) {
 
 static const calve_ast_expr *unary(calve_parser *p) {
     size_t at = calve_parser_at(p);
-    while (calve_parser_accept(p, "+")) continue;
-    if (calve_parser_peek(p, 1).kind == CALVE_TOKEN_NUMBER || !calve_parser_accept(p, "-"))
-        return postfixed(p);
+    bool plus = calve_parser_accept(p, "+");
+    bool signed_number =
+        plus ? calve_parser_is(p, CALVE_TOKEN_NUMBER) : calve_parser_peek(p, 1).kind == CALVE_TOKEN_NUMBER;
+    if (signed_number || (!plus && !calve_parser_accept(p, "-"))) return postfixed(p);
     calve_parser_enter(p);
-    const calve_ast_expr *e = apply(p, CALVE_OP_NEGATE, at, unary(p), NULL);
+    const calve_ast_expr *e =
+        plus ? call(p, "positive", at, unary(p), NULL) : apply(p, CALVE_OP_NEGATE, at, unary(p), NULL);
     p->depth--;
     return e;
 }

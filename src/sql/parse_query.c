@@ -204,15 +204,18 @@ void calve_parse_with(calve_parser *p, calve_ast_sources *out) {
     static const char *const recursive[] = {"WITH RECURSIVE"};
     calve_parser_refuse(p, recursive, 1, NULL);
     if (!calve_parser_accept(p, "WITH")) return;
+    calve_map names = {0};
     do {
         calve_ast_source named = {.kind = CALVE_FROM_QUERY, .name.at = calve_parser_at(p)};
         named.alias = calve_parse_word(p, "a name for the query");
+        calve_parser_once(p, &names, "the name", calve_parser_lower(p, named.alias), named.name.at);
         column_aliases(p, &named);
         calve_parser_expect(p, "AS (");
         named.query = calve_parse_query(p);
         calve_parser_expect(p, ")");
         CALVE_PARSER_PUSH(p, out, named);
     } while (calve_parser_accept(p, ","));
+    calve_map_free(&names);
 }
 
 const calve_ast_query *calve_parse_query(calve_parser *p) {

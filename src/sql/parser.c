@@ -18,6 +18,7 @@ void calve_parser_open(calve_parser *p, calve_arena *arena, const char *text, si
 calve_status calve_parser_close(calve_parser *p) {
     if (!calve_parser_is(p, CALVE_TOKEN_END)) calve_parser_expected(p, "the end of the statement");
     CALVE_VEC_FREE(&p->tokens);
+    calve_map_free(&p->property_keys);
     return p->status;
 }
 
@@ -32,6 +33,20 @@ const char *calve_parser_text_since(calve_parser *p, size_t start) {
     calve_bytes span = {(const uint8_t *)p->text + start, last.at + last.size - start};
     const char *text = calve_arena_text(p->arena, span);
     return calve_parser_allocated(p, text) ? text : "";
+}
+
+const char *calve_parser_lower(calve_parser *p, const char *word) {
+    char *lower = calve_arena_strdup(p->arena, word);
+    if (!calve_parser_allocated(p, lower)) return "";
+    for (char *c = lower; *c; c++)
+        if (*c >= 'A' && *c <= 'Z') *c |= 0x20;
+    return lower;
+}
+
+void calve_parser_once(calve_parser *p, calve_map *seen, const char *what, const char *name, size_t at) {
+    if (calve_map_find(seen, calve_bytes_of(name)))
+        calve_parser_fail(p, CALVE_INVALID, at, "%s %s is given twice", what, name);
+    if (p->status == CALVE_OK) p->status = calve_map_put(seen, calve_bytes_of(name), NULL, p->err);
 }
 
 static bool token_is(const calve_parser *p, calve_token token, const char *word, size_t size) {

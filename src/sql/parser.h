@@ -5,6 +5,7 @@
 #ifndef CALVE_SQL_PARSER_H
 #define CALVE_SQL_PARSER_H
 
+#include "base/map.h"
 #include "sql/ast.h"
 #include "sql/lexer.h"
 
@@ -13,6 +14,7 @@ typedef struct calve_parser {
     const char *text;
     CALVE_VEC(calve_token) tokens; /* of one statement; the last is its end */
     size_t next, parameter_count;
+    calve_map property_keys;
     unsigned depth;
     unsigned tallest; /* the greatest height of any expression so far in this query */
     size_t heaviest;  /* and the greatest weight */
@@ -35,6 +37,9 @@ static inline bool calve_parser_is(const calve_parser *p, calve_token_kind kind)
 }
 /* The text from `start` to the end of the last token taken. */
 const char *calve_parser_text_since(calve_parser *p, size_t start);
+const char *calve_parser_lower(calve_parser *p, const char *word); /* ASCII alone */
+/* Adds a name to `seen`, and fails if it was there. `what` is such as "the property". */
+void calve_parser_once(calve_parser *p, calve_map *seen, const char *what, const char *name, size_t at);
 
 /* A phrase is upper-case keywords and symbols with spaces between: "IF NOT EXISTS". */
 bool calve_parser_sees_at(const calve_parser *p, size_t ahead, const char *phrase);

@@ -41,9 +41,12 @@ static calve_status declare_column(calve_field *out, calve_binder *b, const calv
 
 /* Iceberg stores a value, so a default that would differ from row to row cannot be kept. */
 static bool varies(const calve_ast_expr *tree) {
-    static const char *const functions[] = {"current_date", "current_timestamp", "now", "rand", "random",
-                                            "uuid"};
-    for (size_t i = 0; tree->kind == CALVE_AST_CALL && i < CALVE_COUNT(functions); i++)
+    static const char *const functions[] = {
+        "current_date", "current_timestamp", "now", "unix_timestamp", "rand", "random", "uuid"};
+    if (tree->kind == CALVE_AST_SUBQUERY || tree->kind == CALVE_AST_EXISTS ||
+        tree->kind == CALVE_AST_IN_QUERY)
+        return true;
+    for (size_t i = 0; tree->kind == CALVE_AST_CALL && !tree->args.count && i < CALVE_COUNT(functions); i++)
         if (strcmp(tree->word, functions[i]) == 0) return true;
     for (size_t i = 0; i < tree->args.count; i++)
         if (varies(tree->args.items[i])) return true;

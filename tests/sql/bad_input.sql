@@ -29,6 +29,18 @@ CREATE TABLE db.u (twin INT, twin STRING);
 CREATE TABLE db.u (id INT) PARTITIONED BY (nowhere);
 ! 1 nowhere
 
+-- case: a clause that is given twice is not guessed at
+CREATE TABLE db.u (id INT) LOCATION 'a' LOCATION 'b';
+! 1 syntax error
+CREATE TABLE db.u (a INT, b INT) PARTITIONED BY (a) PARTITIONED BY (b);
+! 1 syntax error
+CREATE TABLE db.u (id INT DEFAULT 1 DEFAULT 2) TBLPROPERTIES ('format-version'='3');
+! 1 syntax error
+ALTER TABLE db.t ADD COLUMN n INT FIRST AFTER id;
+! 1 syntax error
+CREATE TABLE db.u (id INT) TBLPROPERTIES ('comment'='a') COMMENT 'b';
+! 1 comment is given twice
+
 -- case: format v4 is refused
 CREATE TABLE db.u (id INT) TBLPROPERTIES ('format-version'='4');
 ! 1 4 | format

@@ -28,6 +28,10 @@ INSERT INTO db.t PARTITION (id = 1) VALUES ('a', 1);
 ! 1 PARTITION | id
 INSERT INTO db.t SELECT 1, DEFAULT, 1;
 ! 1 DEFAULT
+CREATE TABLE db.u (at BIGINT DEFAULT unix_timestamp()) TBLPROPERTIES ('format-version'='3');
+! 1 constant
+CREATE TABLE db.u (at TIMESTAMP DEFAULT (SELECT now())) TBLPROPERTIES ('format-version'='3');
+! 1 constant
 CREATE TABLE db.u (at TIMESTAMP DEFAULT current_timestamp()) TBLPROPERTIES ('format-version'='3');
 ! 1 constant
 

@@ -135,23 +135,21 @@ TEST(long_lists_parse_and_deep_nests_are_refused) {
     CHECK_OK(parse_repeated("SELECT a IN (", "1, ", "1)", "", MANY));
     CHECK_OK(parse_repeated("VALUES ", "(1, 'a'), ", "(1, 'a')", "", MANY));
     CHECK_OK(parse_repeated("", "SELECT 1 UNION SELECT 2 UNION ALL ", "SELECT 3", "", 2000));
-    const char *const nests[][4] = {{"SELECT ", "(", "1", ")"},
-                                    {"SELECT ", "NOT ", "a", ""},
-                                    {"SELECT ", "- ", "a", ""},
-                                    {"SELECT ", "", "a", " + a"},
-                                    {"SELECT ", "", "a", "::int"},
-                                    {"SELECT ", "f(", "a", ")"},
-                                    {"SELECT ", "position(", "a", " IN b)"},
-                                    {"SELECT a::", "ARRAY<", "INT", ">"},
-                                    {"", "SELECT * FROM (", "SELECT 1", ")"},
-                                    {"", "(", "SELECT 1", ")"},
-                                    {"", "WITH a AS (", "SELECT 1", ") SELECT 1"}};
+    const char *const nests[][4] = {
+        {"SELECT ", "(", "1", ")"},           {"SELECT ", "NOT ", "a", ""},
+        {"SELECT ", "- ", "a", ""},           {"SELECT ", "+ ", "a", ""},
+        {"SELECT ", "", "a", " + a"},         {"SELECT ", "", "a", "::int"},
+        {"SELECT ", "f(", "a", ")"},          {"SELECT ", "position(", "a", " IN b)"},
+        {"SELECT a::", "ARRAY<", "INT", ">"}, {"", "SELECT * FROM (", "SELECT 1", ")"},
+        {"", "(", "SELECT 1", ")"},           {"", "WITH a AS (", "SELECT 1", ") SELECT 1"}};
     for (size_t i = 0; i < CALVE_COUNT(nests); i++) {
         CHECK_OK(parse_repeated(nests[i][0], nests[i][1], nests[i][2], nests[i][3], 50));
         CHECK_FAILS(parse_repeated(nests[i][0], nests[i][1], nests[i][2], nests[i][3], MANY),
                     CALVE_UNSUPPORTED, "levels deep");
     }
     CHECK_FAILS(parse_repeated("SELECT ", "(", "a", " BETWEEN b AND c)", 60), CALVE_UNSUPPORTED, "repeats");
+    CHECK_FAILS(parse_repeated("SELECT ", "count(*) FILTER (WHERE ", "a", ") BETWEEN b AND c", 40),
+                CALVE_UNSUPPORTED, "repeats");
 }
 
 TEST(a_script_splits_only_at_semicolons_outside_quotes_and_comments) {
