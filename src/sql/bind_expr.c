@@ -31,6 +31,7 @@ static calve_status bind_literal(const calve_expr **out, calve_binder *b, const 
 static calve_status bind_parameter(const calve_expr **out, calve_binder *b, const calve_ast_expr *tree) {
     size_t wanted = b->first_parameter + tree->index, count = b->inputs ? b->inputs->parameter_count : 0;
     size_t *index = &b->last_parameter.index, *marks = &b->last_parameter.marks_before;
+    if (b->only_marks && wanted < count) *index = *marks = wanted;
     for (size_t tried = 0; tried < count; tried++) {
         const calve_sql_parameter *parameter = &b->inputs->parameters[*index];
         if (parameter->name ? tree->word && strcmp(parameter->name, tree->word) == 0
@@ -123,7 +124,12 @@ static calve_status bind_node(const calve_expr **out, calve_binder *b, calve_sco
 calve_status calve_bind_expr(const calve_expr **out, calve_binder *b, calve_scope *scope,
                              const calve_ast_expr *tree) {
     CALVE_TRY(calve_env_check(b->session->env, b->err));
-    return calve_bind_place(b, bind_node(out, b, scope, tree), tree->at);
+    /* The parser's limit holds for each named query, but not for a chain of them. */
+    if (b->expr_depth >= 2 * CALVE_SQL_MAX_DEPTH) return calve_bind_too_deep(b, tree->at);
+    b->expr_depth++;
+    calve_status st = bind_node(out, b, scope, tree);
+    b->expr_depth--;
+    return calve_bind_place(b, st, tree->at);
 }
 
 calve_status calve_bind_condition(const calve_expr **out, calve_binder *b, calve_scope *scope,

@@ -1,5 +1,4 @@
 /* bind_group.c: GROUP BY and aggregates. Above the grouping, each key and each aggregate is a column. */
-#include "base/hash.h"
 #include "sql/binder.h"
 
 typedef struct {
@@ -31,99 +30,14 @@ bool calve_ast_has_aggregate(const calve_ast_expr *tree) {
     return calve_ast_is_aggregate(tree);
 }
 
-static bool is_name(const calve_ast_expr *tree) {
-    return tree->kind == CALVE_AST_NAME || tree->kind == CALVE_AST_COLUMN;
-}
-
-/* The id of the column that a name means below the grouping, or CALVE_NO_ID. */
-static int32_t column_id(const calve_scope *scope, const calve_ast_expr *tree) {
-    if (tree->kind == CALVE_AST_COLUMN) return tree->field->id;
-    size_t rest;
-    const calve_field *field = calve_relation_find(&rest, scope->relations[0], &tree->name);
-    for (; field && rest < tree->name.parts.count; rest++)
-        field = calve_schema_child(field->type, tree->name.parts.items[rest]);
-    return field ? field->id : CALVE_NO_ID;
-}
-
-static bool same_word(const char *x, const char *y) {
-    return x && y ? strcmp(x, y) == 0 : x == y;
-}
-
-static bool same_node(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y) {
-    switch (x->kind) {
-    case CALVE_AST_LITERAL:
-        return calve_type_equal(x->type, y->type) && calve_value_compare(x->type, &x->value, &y->value) == 0;
-    case CALVE_AST_INTERVAL:
-        return x->interval.months == y->interval.months && x->interval.days == y->interval.days &&
-               x->interval.micros == y->interval.micros && x->interval.has_time == y->interval.has_time;
-    case CALVE_AST_PARAMETER:
-    case CALVE_AST_FIELD: return same_word(x->word, y->word) && x->index == y->index;
-    case CALVE_AST_OPERATOR: return x->op == y->op;
-    case CALVE_AST_CAST: return x->rule == y->rule && calve_type_equal(x->type, y->type);
-    case CALVE_AST_CALL:
-        return same_word(x->word, y->word) && x->distinct == y->distinct &&
-               (x->filter && y->filter ? calve_bind_same(scope, x->filter, y->filter)
-                                       : x->filter == y->filter);
-    default: return false;
-    }
-}
-
-bool calve_bind_same(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y) {
-    if (x == y) return true;
-    if (x->kind == CALVE_AST_NAME && scope->outputs_first && x->name.parts.count == 1) {
-        const calve_output *output = calve_scope_output(scope, &x->name);
-        if (output)
-            return calve_bind_same(&(calve_scope){.relations = {scope->relations[0]}}, output->tree, y);
-    }
-    if (is_name(x) && is_name(y)) {
-        int32_t id = column_id(scope, x);
-        return id != CALVE_NO_ID && id == column_id(scope, y);
-    }
-    if (x->kind != y->kind || x->args.count != y->args.count || !same_node(scope, x, y)) return false;
-    for (size_t i = 0; i < x->args.count; i++)
-        if (!calve_bind_same(scope, x->args.items[i], y->args.items[i])) return false;
-    return true;
-}
-
-/* Equal for trees that calve_bind_same() finds the same in a scope without aliases. */
-static uint64_t hash_tree(const calve_scope *scope, const calve_ast_expr *tree) {
-    if (is_name(tree)) return calve_hash_word((uint32_t)column_id(scope, tree));
-    uint64_t hash = tree->kind;
-    if (tree->kind == CALVE_AST_CALL) hash = calve_hash_bytes(calve_bytes_of(tree->word));
-    if (tree->kind == CALVE_AST_CALL && tree->filter) hash += hash_tree(scope, tree->filter);
-    if (tree->kind == CALVE_AST_LITERAL && tree->value.valid) {
-        if (tree->type->kind == CALVE_STRING) hash = calve_hash_bytes(tree->value.bytes);
-        if (tree->type->kind == CALVE_INT || tree->type->kind == CALVE_LONG)
-            hash = (uint64_t)tree->value.integer;
-    }
-    for (size_t i = 0; i < tree->args.count; i++)
-        hash = calve_hash_word(hash) + hash_tree(scope, tree->args.items[i]);
-    return hash;
-}
-
-static const calve_group_column *find_column(const calve_groups *groups, const calve_scope *scope,
-                                             const calve_ast_expr *tree) {
-    if (scope->outputs_first) { /* a name may be an alias, which its hash would not show */
-        for (size_t i = 0; i < groups->columns.count; i++)
-            if (calve_bind_same(scope, tree, groups->columns.items[i]->tree)) return groups->columns.items[i];
-        return NULL;
-    }
-    uint64_t hash = hash_tree(scope, tree);
-    const calve_group_column *column = calve_map_get(&groups->by_tree, CALVE_KEY(hash));
-    while (column && !calve_bind_same(scope, tree, column->tree)) column = column->next_alike;
-    return column;
-}
-
 static calve_status add_column(calve_groups *groups, calve_binder *b, const calve_scope *scope,
-                               calve_group_column column) {
+                               const calve_ast_expr *tree, calve_group_column column) {
     const calve_type *wrapper;
     CALVE_TRY(calve_bind_schema(&wrapper, b, &column.field, 1));
     column.field = wrapper->fields[0];
-    uint64_t hash = hash_tree(scope, column.tree);
-    column.next_alike = calve_map_get(&groups->by_tree, CALVE_KEY(hash));
     calve_group_column *kept = calve_arena_copy(b->arena, &column, sizeof column);
     CALVE_TRY(calve_allocated(kept, b->err));
-    CALVE_TRY(calve_map_put(&groups->by_tree, CALVE_KEY(hash), kept, b->err));
+    CALVE_TRY(calve_trees_add(&groups->by_tree, b, scope, tree, kept));
     const calve_expr *key = column.key;
     if (key && key->op == CALVE_OP_COLUMN &&
         !calve_map_get(&groups->keys_by_column, CALVE_KEY(key->field_id)))
@@ -139,12 +53,12 @@ void calve_bind_groups_free(calve_groups *groups) {
 
 calve_status calve_bind_key(calve_groups *groups, calve_binder *b, calve_scope *scope,
                             const calve_ast_expr *tree) {
-    calve_group_column column = {.tree = tree};
+    calve_group_column column = {0};
     CALVE_TRY(calve_bind_expr(&column.key, b, scope, tree));
     column.field =
         (calve_field){.name = column.key->name ? column.key->name : "key", .type = column.key->type};
     groups->key_count++;
-    return add_column(groups, b, scope, column);
+    return add_column(groups, b, scope, tree, column);
 }
 
 /* CASE WHEN condition THEN value END: aggregates skip NULL, so this is all that a filter needs. */
@@ -207,7 +121,7 @@ static calve_status add_aggregate(calve_binder *b, const calve_scope *scope, con
     const aggregate_function *function = find_function(tree);
     calve_scope below = {
         .relations = {scope->relations[0]}, .clause = "an aggregate's argument", .outer = scope->outer};
-    calve_group_column column = {.tree = tree, .field.name = function->name};
+    calve_group_column column = {.field.name = function->name};
     column.aggregate = (calve_aggregate){.kind = function->kind, .distinct = tree->distinct};
     CALVE_TRY(bind_argument(&column.aggregate.argument, b, &below, tree, function));
     const calve_expr *filter;
@@ -215,16 +129,14 @@ static calve_status add_aggregate(calve_binder *b, const calve_scope *scope, con
     CALVE_TRY(calve_bind_condition(&filter, b, &below, tree->filter));
     if (filter) CALVE_TRY(only_if(&column.aggregate.argument, b, filter));
     CALVE_TRY(calve_aggregate_type(&column.field.type, b->arena, &column.aggregate, b->err));
-    return add_column(scope->groups, b, scope, column);
+    return add_column(scope->groups, b, scope, tree, column);
 }
 
 calve_status calve_bind_grouped(const calve_expr **out, calve_binder *b, calve_scope *scope,
                                 const calve_ast_expr *tree) {
     const calve_groups *groups = scope->groups;
-    bool is_aggregate = calve_ast_is_aggregate(tree);
-    const calve_scope below = {.relations = {scope->relations[0]}};
-    const calve_group_column *column = find_column(groups, is_aggregate ? &below : scope, tree);
-    if (!column && is_aggregate) {
+    const calve_group_column *column = calve_trees_find(&groups->by_tree, scope, tree);
+    if (!column && calve_ast_is_aggregate(tree)) {
         CALVE_TRY(add_aggregate(b, scope, tree));
         column = groups->columns.items[groups->columns.count - 1];
     }

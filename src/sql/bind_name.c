@@ -26,13 +26,9 @@ const calve_field *calve_relation_find(size_t *rest, const calve_relation *relat
 }
 
 const calve_output *calve_scope_output(const calve_scope *scope, const calve_ast_name *name) {
-    const calve_output *found = NULL;
-    for (size_t i = scope->output_count; i-- > 0;) {
-        const calve_output *output = &scope->outputs[i];
-        if (strcmp(output->name, name->parts.items[0]) == 0) return output;
-        if (strcasecmp(output->name, name->parts.items[0]) == 0) found = output;
-    }
-    return found;
+    const calve_field *alias =
+        scope->aliases ? calve_schema_child(scope->aliases, name->parts.items[0]) : NULL;
+    return alias ? &scope->outputs[alias->id] : NULL;
 }
 
 calve_status calve_bind_unknown(calve_binder *b, const calve_scope *scope, const calve_ast_name *name) {
@@ -53,13 +49,6 @@ calve_status calve_bind_unknown(calve_binder *b, const calve_scope *scope, const
                            scope->clause);
 }
 
-static bool has_twin(const calve_type *schema, const calve_field *field) {
-    for (const calve_field *other = NULL;
-         (other = calve_next_namesake(schema, calve_bytes_of(field->name), other));)
-        if (other != field && strcmp(other->name, field->name) == 0) return true;
-    return false;
-}
-
 static calve_status find_column(const calve_field **out, size_t *rest, calve_binder *b,
                                 const calve_scope *scope, const calve_ast_name *name) {
     bool is_ambiguous = false;
@@ -68,7 +57,7 @@ static calve_status find_column(const calve_field **out, size_t *rest, calve_bin
         size_t used;
         const calve_field *field = calve_relation_find(&used, scope->relations[r], name);
         if (!field || (*out && used < *rest)) continue;
-        is_ambiguous = (*out && used == *rest) || has_twin(scope->relations[r]->schema, field);
+        is_ambiguous = (*out && used == *rest) || calve_field_has_twin(scope->relations[r]->schema, field);
         *out = field;
         *rest = used;
     }
@@ -99,13 +88,11 @@ static calve_status follow(const calve_expr **value, bool *is_grouped, calve_bin
     }
 }
 
-static calve_status bind_output(const calve_expr **out, calve_binder *b, const calve_scope *scope,
-                                const calve_output *output, const calve_ast_name *name) {
-    for (const calve_output *other = scope->outputs; other < scope->outputs + scope->output_count; other++)
-        if (other != output && strcmp(other->name, output->name) == 0 &&
-            !calve_bind_same(&(calve_scope){.relations = {scope->relations[0]}}, other->tree, output->tree))
-            return calve_bind_fail(b, CALVE_INVALID, name->at, "%s is ambiguous: two results have that name",
-                                   output->name);
+static calve_status bind_output(const calve_expr **out, calve_binder *b, const calve_output *output,
+                                const calve_ast_name *name) {
+    if (output->is_ambiguous)
+        return calve_bind_fail(b, CALVE_INVALID, name->at, "%s is ambiguous: two results have that name",
+                               output->name);
     bool ignored;
     *out = output->value;
     return follow(out, &ignored, b, NULL, name, 1);
@@ -140,7 +127,7 @@ calve_status calve_bind_name(const calve_expr **out, calve_binder *b, calve_scop
     } else {
         output = calve_scope_output(scope, name);
         if (output && scope->outputs_first && name->parts.count == 1)
-            return bind_output(out, b, scope, output, name);
+            return bind_output(out, b, output, name);
         CALVE_TRY(find_column(&field, &rest, b, scope, name));
     }
     if (field) {
@@ -153,5 +140,5 @@ calve_status calve_bind_name(const calve_expr **out, calve_binder *b, calve_scop
             return calve_bind_fail(b, CALVE_INVALID, tree->at,
                                    "the column %s must be in GROUP BY or inside an aggregate", field->name);
     }
-    return output ? bind_output(out, b, scope, output, name) : bind_outer(out, b, scope, tree);
+    return output ? bind_output(out, b, output, name) : bind_outer(out, b, scope, tree);
 }

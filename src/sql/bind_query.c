@@ -119,9 +119,7 @@ static calve_status bind_union(calve_rows **out, calve_binder *b, const calve_as
 
 calve_status calve_bind_query(calve_rows **out, calve_binder *b, const calve_ast_query *query) {
     /* The parser cannot see how deep a chain of named queries is. */
-    if (b->depth >= CALVE_SQL_MAX_DEPTH)
-        return calve_bind_fail(b, CALVE_UNSUPPORTED, query->at,
-                               "the statement nests more than %d levels deep", CALVE_SQL_MAX_DEPTH);
+    if (b->depth >= CALVE_SQL_MAX_DEPTH) return calve_bind_too_deep(b, query->at);
     const calve_named_queries with = {query->with.items, query->with.count, b->with};
     b->with = &with;
     b->depth++;

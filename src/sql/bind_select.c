@@ -10,7 +10,9 @@ typedef struct {
     calve_scope scope;
     calve_groups groups;
     CALVE_VEC(calve_output) outputs;
-    size_t visible; /* outputs before the extra sort keys */
+    size_t visible;            /* outputs before the extra sort keys */
+    const calve_type *aliases; /* see calve_scope */
+    calve_map by_tree;         /* the visible outputs, for ORDER BY */
     const calve_expr *where, *having;
     calve_sorter_key *sort_keys;
     calve_ids needed;
@@ -58,7 +60,29 @@ static calve_status list_outputs(selection *s, calve_binder *b) {
                                                      : add_output(s, b, item->expr, item_name(item)));
     }
     s->visible = s->outputs.count;
-    return CALVE_OK;
+    return CALVE_VEC_RESERVE(&s->outputs, s->query->order_by.count, b->err); /* so that they never move */
+}
+
+static calve_status list_aliases(selection *s, calve_binder *b) {
+    calve_map first_named = {0};
+    calve_field *fields;
+    size_t count = 0;
+    calve_status st;
+    CALVE_CHECK(CALVE_BIND_NEW(b, fields, s->visible));
+    for (size_t i = 0; i < s->visible; i++) {
+        calve_output *output = &s->outputs.items[i],
+                     *first = calve_map_get(&first_named, calve_bytes_of(output->name));
+        if (first) {
+            first->is_ambiguous |= !calve_bind_same(&s->scope, output->tree, first->tree);
+            continue;
+        }
+        fields[count++] = (calve_field){(int32_t)i, output->name, calve_type_of(CALVE_UNKNOWN)};
+        CALVE_CHECK(calve_map_put(&first_named, calve_bytes_of(output->name), output, b->err));
+    }
+    st = calve_allocated(s->aliases = calve_type_nested(b->arena, CALVE_STRUCT, fields, count), b->err);
+done:
+    calve_map_free(&first_named);
+    return st;
 }
 
 /* The output that a bare integer stands for, or NULL if the tree is not one. */
@@ -82,10 +106,10 @@ static calve_status bind_keys(selection *s, calve_binder *b) {
         const calve_ast_expr *tree = s->outputs.items[i].tree;
         if (calve_ast_has_aggregate(tree))
             is_grouped = true;
-        else if (query->group_by_all && tree->kind != CALVE_AST_LITERAL)
+        else if (query->group_by_all)
             CALVE_TRY(calve_bind_key(&s->groups, b, &s->scope, tree));
     }
-    const calve_scope aliases = {.outputs = s->outputs.items, .output_count = s->visible};
+    const calve_scope aliases = {.outputs = s->outputs.items, .aliases = s->aliases};
     for (size_t i = 0; i < query->group_by.count; i++) {
         const calve_ast_expr *tree = query->group_by.items[i];
         const calve_output *output;
@@ -104,40 +128,23 @@ static calve_status bind_sort_key(calve_sorter_key *key, selection *s, calve_bin
                                   const calve_ast_expr *tree) {
     const calve_output *output;
     CALVE_TRY(by_position(&output, s, b, tree));
-    if (output) {
-        key->column = (size_t)(output - s->outputs.items);
-        return CALVE_OK;
-    }
     calve_output extra = {.tree = tree, .name = "sort key"};
-    s->scope.outputs = s->outputs.items;
-    CALVE_TRY(calve_bind_expr(&extra.value, b, &s->scope, tree));
-    for (key->column = 0; key->column < s->visible; key->column++)
-        if (s->outputs.items[key->column].value == extra.value) return CALVE_OK;
-    for (key->column = 0; key->column < s->visible; key->column++)
-        if (calve_bind_same(&s->scope, tree, s->outputs.items[key->column].tree)) return CALVE_OK;
+    if (!output) {
+        CALVE_TRY(calve_bind_expr(&extra.value, b, &s->scope, tree));
+        output = calve_trees_find(&s->by_tree, &s->scope, tree);
+    }
+    key->column = output ? (size_t)(output - s->outputs.items) : s->outputs.count;
+    if (output) return CALVE_OK;
     if (s->query->distinct)
         return calve_bind_fail(b, CALVE_INVALID, tree->at,
                                "after SELECT DISTINCT, ORDER BY takes only its results");
-    key->column = s->outputs.count;
     return CALVE_VEC_PUSH(&s->outputs, extra, b->err);
 }
 
-static calve_status bind_clauses(selection *s, calve_binder *b) {
+static calve_status bind_order(selection *s, calve_binder *b) {
     const calve_ast_query *query = s->query;
-    s->scope = (calve_scope){.relations = {&s->from}, .clause = "WHERE", .outer = b->outer};
-    CALVE_TRY(calve_bind_condition(&s->where, b, &s->scope, query->where));
-    s->scope.clause = "SELECT";
-    CALVE_TRY(list_outputs(s, b));
-    CALVE_TRY(bind_keys(s, b));
-    s->scope.clause = "SELECT";
-    for (size_t i = 0; i < s->visible; i++)
-        CALVE_TRY(calve_bind_expr(&s->outputs.items[i].value, b, &s->scope, s->outputs.items[i].tree));
-
-    s->scope.outputs = s->outputs.items;
-    s->scope.output_count = s->visible;
-    s->scope.clause = "HAVING";
-    CALVE_TRY(calve_bind_condition(&s->having, b, &s->scope, query->having));
-
+    for (const calve_output *output = s->outputs.items; output < s->outputs.items + s->visible; output++)
+        CALVE_TRY(calve_trees_add(&s->by_tree, b, &s->scope, output->tree, output));
     s->scope.outputs_first = true;
     s->scope.clause = "ORDER BY";
     CALVE_TRY(CALVE_BIND_NEW(b, s->sort_keys, query->order_by.count));
@@ -150,6 +157,26 @@ static calve_status bind_clauses(selection *s, calve_binder *b) {
         CALVE_TRY(calve_bind_place(b, calve_bind_check_ordered(b, type, "ORDER BY"), order->expr->at));
     }
     return CALVE_OK;
+}
+
+static calve_status bind_clauses(selection *s, calve_binder *b) {
+    const calve_ast_query *query = s->query;
+    s->scope = (calve_scope){.relations = {&s->from}, .clause = "WHERE", .outer = b->outer};
+    CALVE_TRY(calve_bind_condition(&s->where, b, &s->scope, query->where));
+    s->scope.clause = "SELECT";
+    CALVE_TRY(list_outputs(s, b));
+    if (query->group_by.count || query->having || query->order_by.count) CALVE_TRY(list_aliases(s, b));
+    CALVE_TRY(bind_keys(s, b));
+    s->scope.clause = "SELECT";
+    for (size_t i = 0; i < s->visible; i++)
+        CALVE_TRY(calve_bind_expr(&s->outputs.items[i].value, b, &s->scope, s->outputs.items[i].tree));
+
+    s->scope.outputs = s->outputs.items;
+    s->scope.aliases = s->aliases;
+    s->scope.clause = "HAVING";
+    CALVE_TRY(calve_bind_condition(&s->having, b, &s->scope, query->having));
+
+    return query->order_by.count ? bind_order(s, b) : CALVE_OK;
 }
 
 static calve_status list_needed(selection *s, calve_binder *b) {
@@ -219,6 +246,7 @@ calve_status calve_bind_select(calve_rows **out, calve_binder *b, const calve_as
 done:
     calve_rows_free(s.from.rows);
     calve_bind_groups_free(&s.groups);
+    calve_map_free(&s.by_tree);
     CALVE_VEC_FREE(&s.outputs);
     CALVE_VEC_FREE(&s.needed);
     return st;

@@ -36,6 +36,11 @@ calve_status calve_bind_fail(calve_binder *b, calve_status status, size_t at, co
     return calve_bind_place(b, calve_error_set(b->err, status, "%s", message), at);
 }
 
+calve_status calve_bind_too_deep(calve_binder *b, size_t at) {
+    return calve_bind_fail(b, CALVE_UNSUPPORTED, at, "the statement nests more than %d levels deep",
+                           CALVE_SQL_MAX_DEPTH);
+}
+
 calve_status calve_bind_schema(const calve_type **out, calve_binder *b, const calve_field *fields,
                                size_t count) {
     const calve_type borrowed = {.kind = CALVE_STRUCT, .field_count = count, .fields = fields};

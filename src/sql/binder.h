@@ -25,21 +25,20 @@ typedef struct calve_output {
     const calve_ast_expr *tree;
     const char *name;
     const calve_expr *value;
+    bool is_ambiguous; /* a later one has its name and another meaning */
 } calve_output;
 
 /* One key or aggregate of a grouped query. */
 typedef struct calve_group_column {
-    const calve_ast_expr *tree;
     calve_field field;
     const calve_expr *key;
     calve_aggregate aggregate;
-    const struct calve_group_column *next_alike; /* an earlier one whose tree has the same hash */
 } calve_group_column;
 
 typedef struct calve_groups {
     CALVE_VEC(calve_group_column *) columns; /* keys first; they live in the binder's arena */
     size_t key_count;
-    calve_map by_tree;        /* a tree's hash to the last column that has it */
+    calve_map by_tree;        /* see calve_trees_add() */
     calve_map keys_by_column; /* a column's id to the field of the first key that is just that column */
 } calve_groups;
 
@@ -48,9 +47,9 @@ typedef struct calve_scope {
     const calve_relation *relations[2]; /* either may be NULL */
     const char *clause;                 /* for messages */
     calve_groups *groups;               /* if set, a column must be a key or inside an aggregate */
-    const calve_output *outputs;        /* aliases, for HAVING and ORDER BY */
-    size_t output_count;
-    bool outputs_first;
+    const calve_output *outputs;        /* for HAVING and ORDER BY */
+    const calve_type *aliases; /* their distinct names, each with the position of the first as its id */
+    bool outputs_first;        /* an alias hides a column */
 
     struct calve_scope *outer;
     bool may_correlate;
@@ -78,6 +77,7 @@ typedef struct calve_binder {
     const char *text;
     const calve_sql_inputs *inputs;
     size_t first_parameter; /* the question marks of the statements before */
+    bool only_marks;        /* no parameter has a name */
     struct {
         size_t index, marks_before;
     } last_parameter; /* the one among the inputs that was found last */
@@ -88,9 +88,9 @@ typedef struct calve_binder {
     calve_buf *plan;            /* for EXPLAIN: gets a line for each operator */
     calve_semi_join *semi_join; /* or NULL */
     int32_t last_id;
-    unsigned depth;
-    size_t named_uses; /* of the queries that WITH named, each of which is bound anew */
-    bool is_placed;    /* the message already shows a place */
+    unsigned depth, expr_depth; /* the queries, and the expressions, that are being bound */
+    size_t named_uses;          /* of the queries that WITH named, each of which is bound anew */
+    bool is_placed;             /* the message already shows a place */
 } calve_binder;
 
 /* Allocates zeroed values in the binder's arena, and gives a status. */
@@ -104,6 +104,7 @@ void calve_binder_init(calve_binder *b, calve_session *session, calve_arena *are
 calve_status calve_bind_place(calve_binder *b, calve_status status, size_t at);
 CALVE_PRINTF(4, 5)
 calve_status calve_bind_fail(calve_binder *b, calve_status status, size_t at, const char *format, ...);
+calve_status calve_bind_too_deep(calve_binder *b, size_t at);
 /* A struct of these fields, copied, with fresh ids. */
 CALVE_MUST_USE calve_status calve_bind_schema(const calve_type **out, calve_binder *b,
                                               const calve_field *fields, size_t count);
@@ -148,12 +149,18 @@ CALVE_MUST_USE calve_status calve_bind_apply(const calve_expr **out, calve_binde
 CALVE_MUST_USE calve_status calve_bind_not_null(const calve_expr **out, calve_binder *b,
                                                 const calve_expr *value);
 
+/* bind_same.c */
+/* Whether `x`, in the scope, means what `y` does below any grouping and aliases. */
+bool calve_bind_same(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y);
+/* Files `value` under a tree that uses no alias. The same tree then finds it, and any other NULL. */
+CALVE_MUST_USE calve_status calve_trees_add(calve_map *trees, calve_binder *b, const calve_scope *scope,
+                                            const calve_ast_expr *tree, const void *value);
+const void *calve_trees_find(const calve_map *trees, const calve_scope *scope, const calve_ast_expr *tree);
+
 /* bind_group.c */
 void calve_bind_groups_free(calve_groups *groups);
 bool calve_ast_is_aggregate(const calve_ast_expr *tree);
 bool calve_ast_has_aggregate(const calve_ast_expr *tree);
-/* Whether `x`, in the scope, means what `y` does below any grouping and aliases. */
-bool calve_bind_same(const calve_scope *scope, const calve_ast_expr *x, const calve_ast_expr *y);
 CALVE_MUST_USE calve_status calve_bind_check_ordered(calve_binder *b, const calve_type *type,
                                                      const char *what);
 CALVE_MUST_USE calve_status calve_bind_key(calve_groups *groups, calve_binder *b, calve_scope *scope,
@@ -224,7 +231,7 @@ CALVE_MUST_USE calve_status calve_bind_target(const calve_field **out, size_t *r
 /* What storing `tree` puts in a column. DEFAULT, and a NULL tree, give the column's default. */
 CALVE_MUST_USE calve_status calve_bind_stored(const calve_expr **out, calve_binder *b, calve_scope *scope,
                                               const calve_ast_expr *tree, const calve_field *column);
-/* SET: fills `values`, which has a NULL for each of the target's columns. */
+/* SET: fills `values` with the new value of each of the target's columns, or NULL where it has none. */
 CALVE_MUST_USE calve_status calve_bind_assignments(const calve_expr **values, calve_binder *b,
                                                    calve_scope *scope, const calve_relation *target,
                                                    const calve_ast_assignments *assignments);

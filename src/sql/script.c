@@ -238,9 +238,10 @@ calve_status calve_script_run(calve_report *out, calve_session *session, const c
     calve_binder_init(&b, session, &out->arena, script->text, err);
     b.inputs = inputs;
     b.first_parameter = script->first_parameters.items[index];
+    b.only_marks = inputs && inputs->parameter_count == script->parameter_count;
     b.with = &(calve_named_queries){s->with.items, s->with.count, NULL};
     bool was_open = session->in_transaction;
-    calve_status st = check_parameters(script, inputs, err);
+    calve_status st = index == 0 ? check_parameters(script, inputs, err) : CALVE_OK;
     if (st == CALVE_OK && index == 0) st = check_parameter_names(inputs, err);
     if (st == CALVE_OK) st = run_statement(out, &b, s);
     if (st == CALVE_OK) return st;

@@ -25,8 +25,9 @@ typedef struct calve_script calve_script;
 CALVE_MUST_USE calve_status calve_script_parse(calve_script **out, const char *text, calve_error *err);
 void calve_script_free(calve_script *script);
 size_t calve_script_count(const calve_script *script);
-/* Runs one statement. A query's rows are computed as they are read, and need only the session and the report,
- * not the script or the parameters. Any failure inside a transaction rolls it back. `inputs` may be NULL. */
+/* Runs one statement; each is given the same `inputs`, which may be NULL and are checked at the first. A
+ * query's rows are computed as they are read, and need only the session and the report, not the script or the
+ * parameters. Any failure inside a transaction rolls it back. */
 CALVE_MUST_USE calve_status calve_script_run(calve_report *out, calve_session *session,
                                              const calve_script *script, size_t index,
                                              const calve_sql_inputs *inputs, calve_error *err);

@@ -48,6 +48,24 @@ SELECT id FROM range(3) ORDER BY 2;
 SELECT id FROM range(3) ORDER BY map(1, 2);
 ! 1 no order
 
+-- case: in ORDER BY an alias hides a column, except inside an aggregate
+SELECT id % 3 AS k, count(*) FROM range(5) GROUP BY k ORDER BY -k;
+= 2, 1
+= 1, 2
+= 0, 2
+SELECT DISTINCT id % 2 AS k, -(id % 2) FROM range(5) ORDER BY -k;
+= 1, -1
+= 0, 0
+SELECT -id AS id, sum(-id) FROM range(2) GROUP BY 1 ORDER BY sum(id);
+= 0, 0
+= -1, -1
+SELECT DISTINCT sum(id) AS id FROM range(3) ORDER BY sum(id);
+= 3
+SELECT id AS k, -id AS k FROM range(2) ORDER BY k;
+! 1 ambiguous
+SELECT id AS Ab, -id AS aB FROM range(2) ORDER BY ab;
+! 1 no column ab
+
 -- case: LIMIT and OFFSET cross batches, and stop an endless source
 SELECT id FROM range(9000000000000000000) LIMIT 2 OFFSET 8191;
 = 8191
@@ -71,6 +89,10 @@ SELECT id % 2, count_if(id > 0) FROM range(4) GROUP BY 1 ORDER BY sum(id) DESC;
 = 0, 1
 SELECT s.a, bool_and(b), bool_or(b) FROM VALUES (struct(1 AS a), true), (struct(1 AS a), false) v(s, b) GROUP BY ALL;
 = 1, false, true
+SELECT 'all', count(*) FROM range(0) GROUP BY ALL;
+= (none)
+SELECT 7, NULL, count(*) FROM range(2) GROUP BY ALL;
+= 7, null, 2
 SELECT count(*), sum(n) FROM (SELECT id % 20000 AS k, count(*) AS n FROM range(50000) GROUP BY k);
 = 20000, 50000
 
@@ -126,10 +148,16 @@ WITH a(n) AS (SELECT id FROM range(3)), b AS (SELECT n + 1 AS n FROM a) SELECT n
 WITH a AS (SELECT 1 AS n) SELECT * FROM (WITH a AS (SELECT n + 1 AS n FROM a) SELECT * FROM a);
 = 2
 
+-- case: one WITH gives a name once
+WITH a AS (SELECT 1), A AS (SELECT 2) SELECT * FROM a;
+! 1 twice
+
 -- case: stars expand tables and structs, and twin names are ambiguous
 SELECT s.*, v.* FROM (SELECT struct(1 AS a, 'x' AS b) AS s) v;
 = 1, "x", {"a": 1, "b": "x"}
 SELECT a FROM (SELECT 1 AS a, 2 AS a);
+! 1 ambiguous
+SELECT named_struct('a', 1, 'a', 2).a;
 ! 1 ambiguous
 SELECT * FROM range(1) a JOIN range(1) b ON true;
 ! 1 JOIN
@@ -167,3 +195,21 @@ EXPLAIN SELECT count(*) FROM range(3) ORDER BY 1 LIMIT 1;
 -- case: a type's name casts its argument
 SELECT double('NaN') AS a, int(1.9) AS b, string(7) AS c, timestamp('2024-01-31') AS d;
 = "NaN", 1, "7", "2024-01-31T00:00:00+00:00"
+
+-- case: a plus sign takes a number, and a function has no namespace
+SELECT +'1.50', +1.50, + -id FROM range(1, 2);
+= 1.5, "1.50", -1
+SELECT +true;
+! 1 number
+SELECT system.day(DATE '2024-01-31');
+! 1 namespace
+SELECT current_date.x;
+! 1 no column
+
+-- case: map() takes each key once, and of keys that a cast makes equal the first counts
+SELECT map(3, 'c', 1, 'a', 2, 'b')[1], CAST(map(1.1, 'a', 1.2, 'b') AS MAP<INT, STRING>)[1];
+= "a", "a"
+SELECT map(3, 'c', 1, 'a', 3, 'b');
+! 1 twice
+SELECT map(0D, 'a', 1D, 'b', -0.0D, 'c');
+! 1 twice
