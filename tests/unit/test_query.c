@@ -193,12 +193,50 @@ TEST(a_query_leaks_nothing_whichever_allocation_fails) {
     }
 }
 
+/* Each link is within the parser's limit, and the binder descends through them all. */
+static calve_status run_chain(int links) {
+    calve_buf text = {0};
+    CHECK_OK(calve_buf_append_text(&text, "WITH c0 AS (SELECT 1)", &test_error));
+    for (int i = 1; i <= links; i++) {
+        CHECK_OK(calve_buf_printf(&text, &test_error, ", c%d AS (SELECT (SELECT * FROM c%d)", i, i - 1));
+        for (int term = 0; term < 190; term++) CHECK_OK(calve_buf_append_text(&text, " + 1", &test_error));
+        CHECK_OK(calve_buf_append_text(&text, ")", &test_error));
+    }
+    CHECK_OK(calve_buf_printf(&text, &test_error, " SELECT * FROM c%d", links));
+    size_t count;
+    calve_status st = run_to_end(&count, calve_buf_text(&text));
+    calve_buf_free(&text);
+    return st;
+}
+
+TEST(named_queries_do_not_multiply_the_depth_of_expressions) {
+    CHECK_OK(run_chain(2));
+    CHECK_FAILS(run_chain(50), CALVE_UNSUPPORTED, "levels deep");
+}
+
+TEST(an_interrupt_stops_a_query_whose_source_never_looks) {
+    calve_env env = {0};
+    calve_script *script;
+    calve_session session = {.env = &env};
+    calve_report report = {0};
+    calve_column *batch;
+    CHECK_OK(calve_script_parse(&script, "SELECT count(*) FROM VALUES (1), (2)", &test_error));
+    CHECK_OK(calve_script_run(&report, &session, script, 0, NULL, &test_error));
+    env.cancelled = true;
+    assert_int_equal(calve_rows_next(&batch, report.rows, &test_error), CALVE_CANCELLED);
+    calve_report_free(&report);
+    calve_script_free(script);
+    calve_session_end(&session);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sort_is_stable_in_memory_and_over_one_or_two_merges),
         cmocka_unit_test(a_sort_that_cannot_spill_names_the_folder),
         cmocka_unit_test(slots_merge_to_the_totals_of_one_pass),
         cmocka_unit_test(a_query_leaks_nothing_whichever_allocation_fails),
+        cmocka_unit_test(named_queries_do_not_multiply_the_depth_of_expressions),
+        cmocka_unit_test(an_interrupt_stops_a_query_whose_source_never_looks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct map_rows {
     calve_rows base;
     calve_rows *input;
+    const calve_env *env;
     calve_status (*apply)(calve_column **batch, struct map_rows *self, map_slot *slot, calve_error *err);
     const calve_expr *condition;
     const calve_expr *const *exprs;
@@ -69,6 +70,7 @@ static calve_status make_ready(map_slot *slot, const map_rows *self, calve_error
 
 /* Maps the slot's input, or the next slice of it where the whole would make too large a batch. */
 static calve_status map_step(calve_column **batch, map_rows *self, map_slot *slot, calve_error *err) {
+    CALVE_TRY(calve_env_check(self->env, err)); /* the caller's own rows never look */
     CALVE_TRY(make_ready(slot, self, err));
     size_t length = slot->input->length, count = CALVE_MIN(length - slot->done, slot->step);
     *batch = slot->input;
@@ -136,6 +138,7 @@ static calve_status map_new(calve_rows **rows, const calve_env *env, const calve
     map_rows *self = CALVE_NEW(map_rows, 1);
     CALVE_TRY(calve_allocated(self, err));
     self->base = (calve_rows){&ops, schema, (*rows)->expected_length};
+    self->env = env;
     self->apply = project_batch;
     self->slot_count = calve_pool_slots(env->pool);
     self->slots = CALVE_NEW(map_slot, self->slot_count);

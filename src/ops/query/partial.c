@@ -108,10 +108,6 @@ static size_t group_count(const calve_partial *p) {
     return p->groups ? calve_keyset_count(p->groups) : 1;
 }
 
-static size_t pair_count(const measure *m) {
-    return m->pairs ? calve_keyset_count(m->pairs) : 0;
-}
-
 static calve_status evaluate_key(const calve_column **out, operand *o, const calve_column *batch,
                                  calve_error *err) {
     CALVE_TRY(calve_evaluate(out, o->evaluator, batch, NULL, err));
@@ -170,11 +166,18 @@ calve_status calve_partial_add(calve_partial *p, const calve_column *batch, calv
     return CALVE_OK;
 }
 
-/* How many of the `total` entries of one of the tables of `p` to take next. */
-static size_t next_count(const calve_partial *p, size_t first, size_t total) {
-    if (first == total) return 0; /* weighing looks at every aggregate, and this is asked for each */
-    size_t fitting = calve_mem_batch() / (calve_partial_size(p) / (total + 1) + 1) + 1;
+/* How many to take next of the `total` entries of a table of this size. */
+static size_t next_count(size_t size, size_t first, size_t total) {
+    size_t fitting = calve_mem_batch() / (size / (total + 1) + 1) + 1;
     return CALVE_MIN(total - first, CALVE_MIN(fitting, (size_t)CALVE_BATCH_ROWS));
+}
+
+static size_t next_groups(const calve_partial *p, size_t first) {
+    return next_count(calve_partial_size(p), first, group_count(p));
+}
+
+static size_t next_pairs(const measure *m, size_t first) {
+    return m->pairs ? next_count(calve_keyset_size(m->pairs), first, calve_keyset_count(m->pairs)) : 0;
 }
 
 /* Points `p->columns` at some of the entries of `set`, which holds pairs of `m`, or groups if that is NULL.
@@ -192,7 +195,7 @@ static calve_status load_keys(calve_partial *p, measure *m, const calve_keyset *
 }
 
 calve_status calve_partial_merge(calve_partial *p, const calve_partial *from, calve_error *err) {
-    for (size_t first = 0, count; (count = next_count(from, first, group_count(from))); first += count) {
+    for (size_t first = 0, count; (count = next_groups(from, first)); first += count) {
         const uint32_t *groups;
         CALVE_TRY(load_keys(p, NULL, from->groups, first, count, err));
         CALVE_TRY(find_groups(&groups, p, count, err));
@@ -202,7 +205,7 @@ calve_status calve_partial_merge(calve_partial *p, const calve_partial *from, ca
     }
     for (size_t i = 0; i < p->plan->aggregate_count; i++) {
         const measure *theirs = &from->measures[i];
-        for (size_t first = 0, count; (count = next_count(from, first, pair_count(theirs))); first += count) {
+        for (size_t first = 0, count; (count = next_pairs(theirs, first)); first += count) {
             CALVE_TRY(load_keys(p, &p->measures[i], theirs->pairs, first, count, err));
             CALVE_TRY(add_pairs(p, &p->measures[i], count, err));
         }
@@ -212,7 +215,7 @@ calve_status calve_partial_merge(calve_partial *p, const calve_partial *from, ca
 
 calve_status calve_partial_settle(calve_partial *p, calve_error *err) {
     for (measure *m = p->measures; m < p->measures + p->plan->aggregate_count; m++) {
-        for (size_t first = 0, count; (count = next_count(p, first, pair_count(m))); first += count) {
+        for (size_t first = 0, count; (count = next_pairs(m, first)); first += count) {
             const uint32_t *groups;
             CALVE_TRY(load_keys(p, m, m->pairs, first, count, err));
             CALVE_TRY(find_groups(&groups, p, count, err));
@@ -225,7 +228,7 @@ calve_status calve_partial_settle(calve_partial *p, calve_error *err) {
 
 calve_status calve_partial_results(calve_column *batch, const calve_partial *p, size_t first,
                                    calve_error *err) {
-    size_t count = next_count(p, first, group_count(p));
+    size_t count = next_groups(p, first);
     calve_column_clear(batch);
     calve_column *column = batch->children;
     for (size_t i = 0; i < p->plan->key_count; i++)
@@ -236,7 +239,7 @@ calve_status calve_partial_results(calve_column *batch, const calve_partial *p, 
 }
 
 calve_status calve_partial_send_groups(calve_partial *p, calve_shuffle *to, calve_error *err) {
-    for (size_t first = 0, count; (count = next_count(p, first, group_count(p))); first += count) {
+    for (size_t first = 0, count; (count = next_groups(p, first)); first += count) {
         size_t width = p->plan->key_count;
         CALVE_TRY(load_keys(p, NULL, p->groups, first, count, err));
         for (measure *m = p->measures; m < p->measures + p->plan->aggregate_count; m++) {
@@ -265,7 +268,7 @@ calve_status calve_partial_take_groups(calve_partial *p, const calve_column *bat
 calve_status calve_partial_send_pairs(calve_partial *p, size_t aggregate, calve_shuffle *to,
                                       calve_error *err) {
     measure *m = &p->measures[aggregate];
-    for (size_t first = 0, count; (count = next_count(p, first, pair_count(m))); first += count) {
+    for (size_t first = 0, count; (count = next_pairs(m, first)); first += count) {
         CALVE_TRY(load_keys(p, m, m->pairs, first, count, err));
         CALVE_TRY(calve_shuffle_add(to, CALVE_HELD, p->columns, p->plan->key_count + 1, err));
     }
