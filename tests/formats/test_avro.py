@@ -7,6 +7,7 @@ import subprocess
 import zlib
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import fastavro
 import pytest
@@ -99,6 +100,90 @@ def test_fastavro_and_calve_read_each_other(run, tmp_path, theirs, ours):
 def test_a_timestamp_is_an_instant_unless_it_says_otherwise(run, tmp_path, annotation, spelled):
     source = write_avro(tmp_path / "t.avro", {"t": {"type": "long"} | annotation}, [{"t": 0}])
     assert json.loads(run("dump_file", source)) == {"t": spelled}
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "spelled"),
+    [
+        (["int"], -7, -7),
+        (["null"], None, None),
+        ([POINT], {"x": 2.5}, {"x": 2.5}),
+        ({"type": "array", "items": ["null"]}, [None, None], [None, None]),
+        ({"type": "map", "values": ["string"]}, {"k": "v"}, {"k": "v"}),
+        (POINT | {"type": "error"}, {"x": 2.5}, {"x": 2.5}),
+    ],
+)
+def test_a_union_of_one_and_an_error_are_read_and_skipped(run, tmp_path, kind, value, spelled):
+    source = write_avro(tmp_path / "t.avro", {"v": kind, "n": "int"}, [{"v": value, "n": n} for n in (1, 2)])
+    assert json.loads(run("dump_file", "--keep", 1, 2, source)) == {"v": spelled, "n": 2}
+
+
+@pytest.mark.parametrize("fault", [b'"precision":  0', b'"precision":  1', b'"precisian": 30'])
+def test_an_invalid_decimal_is_its_underlying_type(run, tmp_path, fault):
+    source = write_avro(tmp_path / "t.avro", {"v": DECIMAL}, [{"v": Decimal("2.58")}])
+    source.write_bytes(source.read_bytes().replace(b'"precision": 30', fault))
+    assert json.loads(run("dump_file", source)) == {"v": "0102"}
+
+
+UUID_TEXT = {"type": "string", "logicalType": "uuid"}
+UUIDS = ["f79c3e09-677c-4bbd-a479-3f349cb785e7", "00112233-4455-6677-8899-aabbccddeeff"]
+
+
+def test_uuids_stored_as_text_fill_a_uuid_column(calve, tmp_path):
+    calve.sql("CREATE TABLE db.t (a UUID, b UUID, s STRING)")
+    types = {"a": UUID_TEXT, "b": ["null", UUID_TEXT], "s": UUID_TEXT}
+    rows = [dict(zip(types, values, strict=True)) for values in ([*UUIDS, UUIDS[0]], [UUIDS[1], None, ""])]
+    calve.run("add-files", "db.t", write_avro(tmp_path / "t.avro", types, rows))
+    assert_same_rows(calve.sql("SELECT * FROM db.t"), rows)
+
+
+@pytest.mark.parametrize("text", ["", UUIDS[0] + "0", UUIDS[0].replace("-", "0"), UUIDS[0][:-1] + "g"])
+def test_text_that_is_no_uuid_is_refused(calve, tmp_path, text):
+    calve.sql("CREATE TABLE db.t (a UUID)")
+    source = write_avro(tmp_path / "t.avro", {"a": UUID_TEXT}, [{"a": "x" * len(text)}])
+    content = source.read_bytes()
+    source.write_bytes(content[: -16 - len(text)] + text.encode() + content[-16:])
+    assert 'a value of "a"' in calve.fails("add-files", "db.t", source)
+
+
+def test_a_manifest_may_store_uuid_partitions_as_text(calve):
+    calve.sql("CREATE TABLE db.t (a UUID, b UUID) PARTITIONED BY (a, b)")
+    calve.sql("INSERT INTO db.t VALUES ('{0}', '{1}'), ('{1}', '{0}')".format(*UUIDS))
+    (path,) = calve.column("SELECT path FROM db.t.manifests")
+    with open(calve.cwd / path, "rb") as file:
+        reader = fastavro.reader(file)
+        entries, metadata = list(reader), reader.metadata
+    schema = json.loads(metadata.pop("avro.schema"))
+
+    def type_of(record, name):
+        return next(field["type"] for field in record["fields"] if field["name"] == name)
+
+    for field in type_of(type_of(schema, "data_file"), "partition")["fields"]:
+        field["type"] = ["null", UUID_TEXT]
+    for partition in (entry["data_file"]["partition"] for entry in entries):
+        partition.update({name: UUID(bytes=value) for name, value in partition.items()})
+    with open(calve.cwd / path, "wb") as file:
+        fastavro.writer(file, schema, entries, metadata=metadata)
+    for a, b in (UUIDS, reversed(UUIDS)):
+        assert calve.sql(f"SELECT * FROM db.t WHERE a = '{a}'") == [{"a": a, "b": b}]
+
+
+INTS = {"type": "array", "items": "int"}
+
+
+@pytest.mark.parametrize(
+    ("field", "cause"),
+    [
+        ({"name": "l", "type": INTS}, "its column l has the field id -1"),
+        ({"name": "l", "type": INTS, "field-id": 3}, "its column l has the field id 3"),
+    ],
+)
+def test_a_file_whose_ids_would_hide_or_misplace_a_column_is_not_added(calve, tmp_path, field, cause):
+    calve.sql("CREATE TABLE db.t (a INT, l ARRAY<INT>, other ARRAY<INT>)")
+    schema = {"type": "record", "name": "r", "fields": [{"name": "a", "type": "int", "field-id": 1}, field]}
+    with open(tmp_path / "t.avro", "wb") as file:
+        fastavro.writer(file, schema, [{"a": 1, "l": [2]}])
+    assert cause in calve.fails("add-files", "db.t", tmp_path / "t.avro")
 
 
 PAIR = {

@@ -33,7 +33,7 @@ bool calve_avro_can_read(const calve_avro_node *node, const calve_type *type) {
         return to == CALVE_BINARY ||
                ((to == CALVE_UUID || to == CALVE_FIXED) && calve_type_width(type) == node->size);
     case CALVE_STRING:
-    case CALVE_BINARY: return calve_type_has_bytes(type);
+    case CALVE_BINARY: return calve_type_has_bytes(type) || (to == CALVE_UUID && node->is_uuid_text);
     default: return (is_micros(from) && is_micros(to)) || (is_nanos(from) && is_nanos(to));
     }
 }
@@ -121,7 +121,7 @@ static calve_status bind_items(calve_avro_binding *repeated, calve_avro_binding 
 /* Some writers leave the logical type off an array of pairs. */
 static calve_status see_as_map(const calve_avro_node **node, const binder *b) {
     const calve_avro_node *pair = (*node)->children;
-    if (pair->kind != CALVE_AVRO_RECORD || pair->count != 2 || pair->optional) return CALVE_OK;
+    if (pair->kind != CALVE_AVRO_RECORD || pair->count != 2 || pair->branches) return CALVE_OK;
     calve_avro_node *map = calve_arena_copy(b->arena, *node, sizeof *map);
     CALVE_TRY(calve_allocated(map, b->err));
     map->kind = CALVE_AVRO_MAP;
@@ -138,7 +138,9 @@ static calve_status bind_node(calve_avro_binding *binding, const binder *b) {
     const calve_avro_node *node = binding->node;
     if (calve_avro_can_read(node, type)) {
         binding->factor = factor_of(node, type->kind);
-        return CALVE_OK;
+        if (!node->is_uuid_text || type->kind != CALVE_UUID) return CALVE_OK;
+        return calve_allocated(binding->uuid = CALVE_ARENA_NEW(b->arena, uint8_t, calve_type_width(type)),
+                               b->err);
     }
     calve_avro_kind wanted = type->kind == CALVE_LIST  ? CALVE_AVRO_ARRAY
                              : type->kind == CALVE_MAP ? CALVE_AVRO_MAP

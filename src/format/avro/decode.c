@@ -74,6 +74,22 @@ static bool take_bytes(calve_value *out, calve_bytes bytes, const calve_type *ty
     return true;
 }
 
+/* RFC 4122's spelling: groups of 8, 4, 4, 4 and 12 hex digits. */
+static bool take_uuid(calve_value *out, calve_bytes text, uint8_t *room) {
+    static const char pattern[] = "........-....-....-....-............", digits[] = "0123456789abcdefABCDEF";
+    if (text.size != strlen(pattern)) return false;
+    for (size_t i = 0, count = 0; i < text.size; i++) {
+        const char *digit = memchr(digits, text.data[i], strlen(digits));
+        if (pattern[i] == '-' ? text.data[i] != '-' : !digit) return false;
+        if (!digit) continue;
+        ptrdiff_t value = digit - digits;
+        room[count / 2] = (uint8_t)(room[count / 2] << 4 | (value < 16 ? value : value - 6));
+        count++;
+    }
+    out->bytes = (calve_bytes){room, 16};
+    return true;
+}
+
 bool calve_avro_get_value(calve_value *out, calve_cursor *c, const calve_avro_binding *binding) {
     const calve_avro_node *node = binding->node;
     const calve_type *type = binding->field->type;
@@ -94,7 +110,9 @@ bool calve_avro_get_value(calve_value *out, calve_cursor *c, const calve_avro_bi
     case CALVE_AVRO_ENUM:
         return calve_cursor_zigzag(&symbol, c) && (uint64_t)symbol < node->count &&
                take_bytes(out, node->symbols[symbol], type);
-    default: return calve_avro_get_bytes(&bytes, c) && take_bytes(out, bytes, type);
+    default:
+        return calve_avro_get_bytes(&bytes, c) &&
+               (binding->uuid ? take_uuid(out, bytes, binding->uuid) : take_bytes(out, bytes, type));
     }
 }
 

@@ -10,15 +10,15 @@ CALVE_MUST_USE static inline bool calve_avro_get_bytes(calve_bytes *out, calve_c
     return calve_cursor_zigzag(&size, c) && calve_cursor_take(out, c, (uint64_t)size);
 }
 
-/* Reads the branch of an optional node, and nothing of any other. */
+/* Reads the branch of a node that is in a union, and nothing of any other. */
 CALVE_MUST_USE static inline bool calve_avro_get_presence(bool *present, calve_cursor *c,
                                                           const calve_avro_node *node) {
     *present = node->kind != CALVE_AVRO_NULL;
-    if (!node->optional) return true;
+    if (!node->branches) return true;
     int64_t branch;
     if (!calve_cursor_zigzag(&branch, c)) return false;
-    *present &= branch != node->null_branch;
-    return branch == 0 || branch == 1;
+    *present &= branch == node->branch;
+    return (uint64_t)branch < node->branches;
 }
 
 /* The number of items in the next run of an array or map; 0 at its end. */
@@ -35,6 +35,7 @@ typedef struct calve_avro_binding {
     const struct calve_avro_binding *children; /* one for each child of the node */
     const size_t *absent;                      /* the indexes of a struct's fields that the node lacks */
     size_t absent_count;
+    uint8_t *uuid; /* room for the last value, where text is read as a UUID */
 } calve_avro_binding;
 
 /* Whether the primitive `type` can be read from `node`. */
@@ -44,7 +45,8 @@ bool calve_avro_can_read(const calve_avro_node *node, const calve_type *type);
 CALVE_MUST_USE calve_status calve_avro_bind(calve_avro_binding *out, calve_arena *arena,
                                             const calve_avro_node *record, const calve_type *schema,
                                             bool by_name, calve_error *err);
-/* A primitive that is present, in its field's type. It borrows from the cursor or the node. */
+/* A primitive that is present, in its field's type. It borrows from the cursor or the node, or from the
+ * binding until its next value. */
 CALVE_MUST_USE bool calve_avro_get_value(calve_value *out, calve_cursor *c,
                                          const calve_avro_binding *binding);
 /* CALVE_CORRUPT, naming the node whose bytes were bad. */

@@ -45,7 +45,7 @@ static calve_status refuse(calve_avro_datafile *self, const calve_avro_node *nod
     return calve_allocated(self->base.refusal, err);
 }
 
-/* Gives NULL where Iceberg has no such type. */
+/* Gives NULL where Iceberg has no such type. Fields without ids stay, so that a caller can object to them. */
 static calve_status stored_type(const calve_type **out, calve_avro_datafile *self,
                                 const calve_avro_node *node, unsigned depth, calve_error *err) {
     *out = node->is_variant ? calve_type_of(CALVE_VARIANT) : node->type;
@@ -61,10 +61,9 @@ static calve_status stored_type(const calve_type **out, calve_avro_datafile *sel
     size_t count = 0;
     for (size_t i = 0; i < node->count; i++) {
         const calve_avro_node *child = &node->children[i];
-        if (child->id == CALVE_NO_ID) continue;
         fields[count] = (calve_field){.id = child->id,
                                       .name = child->name,
-                                      .required = !child->optional && child->kind != CALVE_AVRO_NULL};
+                                      .required = child->branches < 2 && child->kind != CALVE_AVRO_NULL};
         CALVE_TRY(stored_type(&fields[count].type, self, child, depth + 1, err));
         count += fields[count].type != NULL;
     }

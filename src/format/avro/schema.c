@@ -97,16 +97,17 @@ static bool is_null(const json_t *json) {
 
 static calve_status parse_union(calve_avro_node *node, parser *p, const json_t *json, scope at) {
     const json_t *first = json_array_get(json, 0), *second = json_array_get(json, 1);
-    if (json_array_size(json) == 2 && is_null(first) != is_null(second)) {
-        if (node->optional) return malformed(p, node, "a union holds a union");
-        node->optional = true;
-        node->null_branch = is_null(second);
-        CALVE_TRY(parse(node, p, node->null_branch ? first : second, at));
+    size_t count = json_array_size(json);
+    if (count == 1 || (count == 2 && is_null(first) != is_null(second))) {
+        if (node->branches) return malformed(p, node, "a union holds a union");
+        node->branches = (uint8_t)count;
+        node->branch = count == 2 && is_null(first);
+        CALVE_TRY(parse(node, p, node->branch ? second : first, at));
         node->is_empty = false;
         return CALVE_OK;
     }
     node->kind = CALVE_AVRO_UNION;
-    CALVE_TRY(add_children(node, p, json_array_size(json)));
+    CALVE_TRY(add_children(node, p, count));
     at.depth++;
     for (size_t i = 0; i < node->count; i++) {
         node->children[i] = (calve_avro_node){.name = node->name, .id = CALVE_NO_ID};
@@ -140,7 +141,7 @@ static calve_status parse_array(calve_avro_node *node, parser *p, const json_t *
     *element = (calve_avro_node){.name = "element", .id = number_of(json, "element-id")};
     CALVE_TRY(parse(element, p, json_object_get(json, "items"), at));
     if (!is_map) return CALVE_OK;
-    if (element->kind != CALVE_AVRO_RECORD || element->count != 2 || element->optional)
+    if (element->kind != CALVE_AVRO_RECORD || element->count != 2 || element->branches)
         return malformed(p, node, "the items of a map are not pairs");
     node->kind = CALVE_AVRO_MAP;
     node->count = 2;
@@ -206,6 +207,7 @@ static calve_kind primitive_kind(calve_avro_node *node, const json_t *json) {
     };
     const char *name = text_of(json, "logicalType");
     if (node->kind == CALVE_AVRO_FIXED && node->size == 16 && strcmp(name, "uuid") == 0) return CALVE_UUID;
+    node->is_uuid_text = node->kind == CALVE_AVRO_STRING && strcmp(name, "uuid") == 0;
     for (size_t i = 0; *name && i < CALVE_COUNT(logical); i++) {
         if (logical[i].base != node->kind || strcmp(logical[i].name, name) != 0) continue;
         node->is_millis = strstr(name, "millis") != NULL;
@@ -223,11 +225,13 @@ static calve_status parse_primitive(calve_avro_node *node, parser *p, const json
         if (node->is_empty) return CALVE_OK;
     }
     calve_kind kind = primitive_kind(node, json);
+    int32_t precision = number_of(json, "precision");
+    int32_t scale = json_object_get(json, "scale") ? number_of(json, "scale") : 0;
+    /* Avro has an invalid logical type ignored too. */
+    if (kind == CALVE_DECIMAL && (precision < 1 || scale < 0 || scale > precision))
+        kind = node->kind == CALVE_AVRO_FIXED ? CALVE_FIXED : CALVE_BINARY;
     if (kind == CALVE_DECIMAL) {
-        int32_t precision = number_of(json, "precision");
-        int32_t scale = json_object_get(json, "scale") ? number_of(json, "scale") : 0;
-        if (precision < 1 || precision > CALVE_MAX_PRECISION || scale < 0 || scale > precision)
-            return CALVE_OK;
+        if (precision > CALVE_MAX_PRECISION) return CALVE_OK;
         node->type = calve_type_decimal(p->arena, precision, scale);
     } else {
         node->type =
@@ -246,6 +250,7 @@ static calve_status parse(calve_avro_node *node, parser *p, const json_t *json, 
         return parse(node, p, type, (scope){at.space, at.depth + 1});
     const char *name = json_string_value(type);
     if (!name) return malformed(p, node, "it has no type");
+    if (json_is_object(json) && strcmp(name, "error") == 0) name = "record"; /* a protocol's word for one */
 
     size_t kind = 0, kinds = json_is_object(json) ? CALVE_AVRO_UNION : CALVE_AVRO_FIXED;
     while (kind < kinds && strcmp(name, kind_names[kind]) != 0) kind++;
@@ -277,7 +282,7 @@ calve_status calve_avro_schema_parse(calve_avro_node **out, calve_arena *arena, 
     calve_status st = parse(root, &p, document, (scope){"", 0});
     calve_map_free(&p.named);
     json_decref(document);
-    if (st == CALVE_OK && (root->kind != CALVE_AVRO_RECORD || root->optional))
+    if (st == CALVE_OK && (root->kind != CALVE_AVRO_RECORD || root->branches))
         st = calve_error_set(err, CALVE_UNSUPPORTED, "it is not a record");
     if (st == CALVE_OK) *out = root;
     return calve_error_wrap(err, st, "Avro schema");

@@ -18,7 +18,7 @@ typedef enum calve_avro_kind {
     CALVE_AVRO_RECORD,
     CALVE_AVRO_ARRAY,
     CALVE_AVRO_MAP,  /* also an array of pairs with that logical type, which has the same bytes */
-    CALVE_AVRO_UNION /* other than of null and one type: it can only be skipped */
+    CALVE_AVRO_UNION /* other than of one type and perhaps null: it can only be skipped */
 } calve_avro_kind;
 
 /* One place in a schema. A named type is expanded at each use, so no node is shared. */
@@ -26,10 +26,11 @@ typedef struct calve_avro_node {
     const char *name;
     int32_t id; /* or CALVE_NO_ID */
     calve_avro_kind kind;
-    bool optional; /* it is in a union with null, which is the branch below */
-    uint8_t null_branch;
+    uint8_t branches; /* of the union that it is in: 0 for none, 1 if alone there, and 2 if beside null */
+    uint8_t branch;   /* its own */
     bool is_variant;
     bool is_millis;                   /* a time or timestamp in milliseconds */
+    bool is_uuid_text;                /* a string that says it spells a UUID */
     bool is_empty;                    /* its values take no bytes */
     size_t size;                      /* of a fixed */
     const calve_type *type;           /* of a primitive, or NULL if Iceberg has none for it */
