@@ -179,6 +179,22 @@ static outcome unpack_snappy(uint8_t *out, size_t *size, size_t room, calve_byte
     return result == SNAPPY_BUFFER_TOO_SMALL ? TOO_LONG : DAMAGED;
 }
 
+/* BrotliDecoderDecompress() gives one answer for damage and for a lack of memory. */
+static outcome unpack_brotli(uint8_t *out, size_t *size, size_t room, calve_bytes input) {
+    BrotliDecoderState *state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
+    if (!state) return OUT_OF_MEMORY;
+    BrotliDecoderResult result =
+        BrotliDecoderDecompressStream(state, &input.size, &input.data, &room, &out, size);
+    BrotliDecoderErrorCode code =
+        result == BROTLI_DECODER_RESULT_ERROR ? BrotliDecoderGetErrorCode(state) : BROTLI_DECODER_NO_ERROR;
+    BrotliDecoderDestroyInstance(state);
+    if (result == BROTLI_DECODER_RESULT_SUCCESS) return UNPACKED;
+    if (result == BROTLI_DECODER_RESULT_NEEDS_MORE_OUTPUT) return TOO_LONG;
+    bool is_allocation = code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES &&
+                         code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES;
+    return is_allocation ? OUT_OF_MEMORY : DAMAGED;
+}
+
 static outcome unpack_lz4_block(uint8_t *out, size_t *size, size_t room, calve_bytes input) {
     if (input.size > INT32_MAX || room > INT32_MAX) return DAMAGED;
     int made = LZ4_decompress_safe((const char *)input.data, (char *)out, (int)input.size, (int)room);
@@ -232,11 +248,7 @@ static outcome unpack(uint8_t *out, size_t *size, size_t room, calve_codec codec
     case CALVE_CODEC_GZIP:
     case CALVE_CODEC_DEFLATE: return unpack_deflate(out, size, room, codec == CALVE_CODEC_GZIP, input);
     case CALVE_CODEC_ZSTD: return unpack_zstd(out, size, room, input);
-    case CALVE_CODEC_BROTLI:
-        *size = room;
-        return BrotliDecoderDecompress(input.size, input.data, size, out) == BROTLI_DECODER_RESULT_SUCCESS
-                   ? UNPACKED
-                   : DAMAGED;
+    case CALVE_CODEC_BROTLI: return unpack_brotli(out, size, room, input);
     case CALVE_CODEC_LZ4_RAW: return unpack_lz4_block(out, size, room, input);
     default: return unpack_lz4_legacy(out, size, room, input);
     }

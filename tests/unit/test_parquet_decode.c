@@ -162,6 +162,27 @@ TEST(deltas_ignore_the_widths_of_unused_miniblocks) {
     assert_false(calve_deltas_read(values, &deltas, 1));
 }
 
+TEST(a_page_that_outgrows_its_size_is_told_from_one_that_is_cut) {
+    static const calve_codec codecs[] = {CALVE_CODEC_SNAPPY, CALVE_CODEC_GZIP, CALVE_CODEC_ZSTD,
+                                         CALVE_CODEC_BROTLI};
+    uint8_t page[3000] = {0}, found[sizeof page];
+    calve_buf packed = {0};
+    randomise(page, sizeof page / 2, 1);
+    for (size_t i = 0; i < CALVE_COUNT(codecs); i++) {
+        calve_buf_clear(&packed);
+        CHECK_OK(calve_compress(&packed, codecs[i], CALVE_DEFAULT_LEVEL, (calve_bytes){page, sizeof page},
+                                &test_error));
+        CHECK_OK(calve_decompress(found, sizeof page, codecs[i], calve_buf_view(&packed), &test_error));
+        assert_memory_equal(found, page, sizeof page);
+        CHECK_FAILS(calve_decompress(found, sizeof page - 1, codecs[i], calve_buf_view(&packed), &test_error),
+                    CALVE_CORRUPT, "holds more than 2999 bytes");
+        CHECK_FAILS(calve_decompress(found, sizeof page, codecs[i],
+                                     (calve_bytes){packed.data, packed.size / 2}, &test_error),
+                    CALVE_CORRUPT, "is damaged");
+    }
+    calve_buf_free(&packed);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unpacking_is_right_at_every_width_start_and_length),
@@ -171,6 +192,7 @@ int main(void) {
         cmocka_unit_test(a_repeated_run_is_skipped_only_when_it_covers_everything),
         cmocka_unit_test(runs_that_claim_more_than_they_hold_are_rejected),
         cmocka_unit_test(deltas_ignore_the_widths_of_unused_miniblocks),
+        cmocka_unit_test(a_page_that_outgrows_its_size_is_told_from_one_that_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
