@@ -5,6 +5,7 @@
 #include "column/compare.h"
 #include "column/text.h"
 #include "format/parquet/pages.h"
+#include "format/parquet/provenance.h"
 #include "support/faults.h"
 #include "support/random_rows.h"
 #include "support/writing.h"
@@ -276,6 +277,44 @@ TEST(the_name_of_a_legacy_lists_group_decides_its_element) {
     assert_int_equal(element_kind("ys_tuple"), CALVE_INT);
     assert_int_equal(element_kind("xs_tuple"), CALVE_STRUCT);
     assert_int_equal(element_kind("array"), CALVE_STRUCT);
+}
+
+/* Why a file whose one column is `column`, and the elements after it, is refused; or NULL. */
+static const char *refusal_of(const calve_pq_element *column, size_t count) {
+    calve_pq_element schema[4] = {element("root", CALVE_PQ_REQUIRED, 1, CALVE_PQ_ABSENT)};
+    memcpy(schema + 1, column, count * sizeof *column);
+    calve_pq_footer footer = {.schema = schema, .schema_count = count + 1};
+    calve_pq_tree tree;
+    CHECK_OK(calve_pq_tree_build(&tree, &arena, &footer, &(calve_datafile_options){0}, E));
+    return tree.refusal;
+}
+
+TEST(a_later_variant_encoding_or_unit_of_time_is_refused_by_name) {
+    calve_pq_element variant[] = {element("v", CALVE_PQ_OPTIONAL, 2, CALVE_PQ_ABSENT),
+                                  element("metadata", CALVE_PQ_REQUIRED, 0, CALVE_PQ_ABSENT),
+                                  element("value", CALVE_PQ_REQUIRED, 0, CALVE_PQ_ABSENT)};
+    variant[1].type = variant[2].type = CALVE_PQ_BYTE_ARRAY;
+    variant->logical = (calve_pq_logical){CALVE_PQ_LOGICAL_VARIANT, .specification_version = CALVE_PQ_ABSENT};
+    assert_null(refusal_of(variant, 3));
+    variant->logical.specification_version = 1;
+    assert_null(refusal_of(variant, 3));
+    variant->logical.specification_version = 2;
+    assert_string_equal(refusal_of(variant, 3),
+                        "column v is a variant in a later encoding than Calve can read");
+
+    calve_pq_element instant = element("t", CALVE_PQ_OPTIONAL, 0, CALVE_PQ_ABSENT);
+    instant.type = CALVE_PQ_INT64;
+    instant.logical = (calve_pq_logical){CALVE_PQ_LOGICAL_TIMESTAMP, .unit = CALVE_PQ_NANOS};
+    assert_null(refusal_of(&instant, 1));
+    instant.logical.unit++;
+    assert_string_equal(refusal_of(&instant, 1),
+                        "column t is a time in an unknown unit, for which Iceberg has no type");
+}
+
+TEST(the_bounds_of_an_unknown_annotation_have_no_order) {
+    const calve_pq_file *file = calve_pq_file_of(open_shared("parquet/unknown-logical-type.parquet", NULL));
+    assert_int_equal(calve_pq_bounds_order(file, file->tree.leaves[0]), CALVE_PQ_TYPE_ORDER);
+    assert_int_equal(calve_pq_bounds_order(file, file->tree.leaves[1]), CALVE_PQ_NO_ORDER);
 }
 
 enum { COUNTED_ROWS = 6000 };
@@ -582,6 +621,8 @@ int main(void) {
         cmocka_unit_test_teardown(a_file_without_ids_goes_by_the_mapping_or_else_by_position, clean_up),
         cmocka_unit_test_teardown(a_shredded_variant_is_refused_by_name, clean_up),
         cmocka_unit_test_teardown(the_name_of_a_legacy_lists_group_decides_its_element, clean_up),
+        cmocka_unit_test_teardown(a_later_variant_encoding_or_unit_of_time_is_refused_by_name, clean_up),
+        cmocka_unit_test_teardown(the_bounds_of_an_unknown_annotation_have_no_order, clean_up),
         cmocka_unit_test_teardown(a_page_without_a_wanted_row_is_never_opened, clean_up),
         cmocka_unit_test_teardown(storage_hears_of_the_wanted_pages_alone, clean_up),
         cmocka_unit_test_teardown(pruning_and_filtering_keep_the_rows_that_evaluation_keeps, clean_up),

@@ -101,7 +101,9 @@ calve_status calve_pq_leaf_assign_type(calve_pq_node *leaf, calve_arena *arena, 
     bool int32 = leaf->physical == CALVE_PQ_INT32, int64 = leaf->physical == CALVE_PQ_INT64;
     bool bytes = leaf->physical == CALVE_PQ_BYTE_ARRAY,
          fixed = leaf->physical == CALVE_PQ_FIXED_LEN_BYTE_ARRAY;
-    bool known_unit = l->unit >= CALVE_PQ_MILLIS && l->unit <= CALVE_PQ_NANOS;
+    bool has_unit = l->kind == CALVE_PQ_LOGICAL_TIME || l->kind == CALVE_PQ_LOGICAL_TIMESTAMP;
+    if (has_unit && (l->unit < CALVE_PQ_MILLIS || l->unit > CALVE_PQ_NANOS))
+        return refuse(leaf, arena, "a time in an unknown unit", err);
 
     switch (l->kind) {
     case CALVE_PQ_LOGICAL_STRING:
@@ -124,10 +126,10 @@ calve_status calve_pq_leaf_assign_type(calve_pq_node *leaf, calve_arena *arena, 
         if (!int32) break;
         return assign(leaf, calve_type_of(CALVE_DATE), err);
     case CALVE_PQ_LOGICAL_TIME:
-        if (!known_unit || !(l->unit == CALVE_PQ_MILLIS ? int32 : int64)) break;
+        if (!(l->unit == CALVE_PQ_MILLIS ? int32 : int64)) break;
         return assign(leaf, calve_type_of(CALVE_TIME), err);
     case CALVE_PQ_LOGICAL_TIMESTAMP:
-        if (!known_unit || !int64) break;
+        if (!int64) break;
         return assign(leaf, calve_type_of(timestamp_kind(l)), err);
     case CALVE_PQ_LOGICAL_INTEGER:
         if (!(l->bit_width == 64 ? int64 : int32)) break;

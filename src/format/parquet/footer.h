@@ -91,6 +91,8 @@ enum { CALVE_PQ_MILLIS = 1, CALVE_PQ_MICROS, CALVE_PQ_NANOS };        /* TimeUni
 enum { CALVE_PQ_TYPE_ORDER = 1, CALVE_PQ_IEEE_754_TOTAL_ORDER };      /* ColumnOrder */
 enum { CALVE_PQ_UNORDERED, CALVE_PQ_ASCENDING, CALVE_PQ_DESCENDING }; /* BoundaryOrder */
 
+enum { CALVE_PQ_VARIANT_VERSION = 1 };
+
 /* EdgeInterpolationAlgorithm, by Iceberg's names. */
 enum { CALVE_PQ_EDGE_ALGORITHMS = 5 };
 extern const char *const calve_pq_edge_algorithms[CALVE_PQ_EDGE_ALGORITHMS];

@@ -8,13 +8,7 @@
 #include "column/text.h"
 #include "format/parquet/bloom.h"
 
-enum {
-    INT32_DIGITS = 9,
-    INT64_DIGITS = 18,
-    VARIANT_VERSION = 1,
-    BLOOM_BYTES = 1 << 20,
-    MAX_BLOOM_BYTES = 128 << 20
-};
+enum { INT32_DIGITS = 9, INT64_DIGITS = 18, BLOOM_BYTES = 1 << 20, MAX_BLOOM_BYTES = 128 << 20 };
 static const double bloom_rate = 0.01;
 
 typedef struct builder {
@@ -293,7 +287,7 @@ static calve_status add_field(builder *b, const calve_field *field, const char *
     if (!calve_type_is_nested(field->type)) return add_leaf(b, field, element, at);
     if (kind == CALVE_VARIANT)
         element.logical =
-            (calve_pq_logical){CALVE_PQ_LOGICAL_VARIANT, .specification_version = VARIANT_VERSION};
+            (calve_pq_logical){CALVE_PQ_LOGICAL_VARIANT, .specification_version = CALVE_PQ_VARIANT_VERSION};
     if (calve_type_is_repeated(field->type)) {
         if (kind == CALVE_LIST)
             annotate(&element, CALVE_PQ_ABSENT, CALVE_PQ_LOGICAL_LIST, CALVE_PQ_CONVERTED_LIST);

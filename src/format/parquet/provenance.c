@@ -13,6 +13,8 @@ int32_t calve_pq_bounds_order(const calve_pq_file *file, const calve_pq_node *le
     if (leaf->logical.kind == CALVE_PQ_LOGICAL_DECIMAL && leaf->physical >= CALVE_PQ_BYTE_ARRAY &&
         (leaf->width == 0 || is_by(file, "parquet-cpp version")))
         return CALVE_PQ_NO_ORDER;
+    /* TYPE_ORDER is the annotation's, and the later ones have none, or one that Calve cannot know. */
+    if (leaf->logical.kind > CALVE_PQ_LOGICAL_FLOAT16) return CALVE_PQ_NO_ORDER;
     const calve_pq_footer *footer = &file->footer;
     if (leaf->first_leaf >= footer->column_order_count) return CALVE_PQ_ABSENT;
     return footer->column_orders[leaf->first_leaf];

@@ -207,6 +207,8 @@ static calve_status assign_type(builder *b, calve_pq_node *node) {
         CALVE_TRY(calve_pq_leaf_assign_type(node, b->arena, b->err));
     } else if (node->leaf_count == 0 && node != &b->tree->root) {
         CALVE_TRY(refuse(b, node, "is a group without columns"));
+    } else if (is_variant(node) && node->logical.specification_version > CALVE_PQ_VARIANT_VERSION) {
+        CALVE_TRY(refuse(b, node, "is a variant in a later encoding than Calve can read"));
     } else if (is_variant(node) && calve_pq_node_named(node, "typed_value")) {
         CALVE_TRY(refuse(b, node, "is a shredded variant, which Calve cannot read"));
     } else {
