@@ -109,10 +109,28 @@ static calve_status travel_to_time(calve_relation *r, calve_binder *b, const cal
     return st;
 }
 
+typedef struct calve_table_read {
+    const char *name;
+    calve_view view;
+    const struct calve_table_read *earlier;
+} table_read;
+
+/* A statement sees one version of a table, however often it names it. */
+static calve_status read_once(calve_view *out, calve_binder *b, const char *name) {
+    for (const table_read *read = b->tables_read; read; read = read->earlier) {
+        if (strcmp(read->name, name) != 0) continue;
+        *out = read->view;
+        return CALVE_OK;
+    }
+    CALVE_TRY(calve_session_read(out, b->arena, b->session, name, b->err));
+    const table_read read = {name, *out, b->tables_read};
+    return calve_allocated(b->tables_read = calve_arena_copy(b->arena, &read, sizeof read), b->err);
+}
+
 static calve_status open_table(calve_relation *r, calve_binder *b, const calve_ast_source *source) {
     calve_table_name name;
     CALVE_TRY(calve_bind_table_name(&name, b, &source->name));
-    CALVE_TRY(calve_session_read(&r->view, b->arena, b->session, name.table, b->err));
+    CALVE_TRY(read_once(&r->view, b, name.table));
     r->snapshot = r->view.metadata->current;
     r->stored = r->view.metadata->schema->type;
     const char *branch = after_prefix(name.suffix, "branch_"), *tag = after_prefix(name.suffix, "tag_");

@@ -82,6 +82,7 @@ typedef struct calve_binder {
         size_t index, marks_before;
     } last_parameter; /* the one among the inputs that was found last */
 
+    const struct calve_table_read *tables_read;
     const calve_named_queries *with;
     calve_scope *outer;         /* of the subquery being bound */
     const calve_type *expected; /* the changing table's schema, which types the columns of text files */

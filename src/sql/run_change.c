@@ -242,6 +242,7 @@ calve_binder calve_job_binder(const calve_binder *b, calve_job *job, calve_error
     calve_binder copy = *b;
     copy.arena = copy.build.arena = &job->txn->arena;
     copy.err = err;
+    copy.tables_read = NULL; /* each attempt sees the tables as they then are */
     return copy;
 }
 

@@ -140,8 +140,13 @@ static calve_status run_assert(calve_binder *b, const calve_ast_statement *s) {
 
 static calve_status run_call(calve_report *out, calve_binder *b, const calve_ast_statement *s) {
     const calve_ast_words *name = &s->target.name.parts;
-    if (name->count > 1 && strcasecmp(name->items[name->count - 2], "system") != 0)
+    if (name->count > 3 || (name->count > 1 && strcasecmp(name->items[name->count - 2], "system") != 0))
         return calve_bind_fail(b, CALVE_NOT_FOUND, s->target.name.at, "procedures are named system.NAME");
+    const calve_catalog *catalog = b->session->catalog;
+    if (name->count == 3 && (!catalog || strcasecmp(name->items[0], catalog->name) != 0))
+        return calve_bind_fail(b, CALVE_NOT_FOUND, s->target.name.at,
+                               "%s is not this connection's catalog; connect to it, or write system.%s",
+                               name->items[0], name->items[2]);
     calve_call_argument *arguments;
     CALVE_TRY(CALVE_BIND_NEW(b, arguments, s->assignments.count));
     for (size_t i = 0; i < s->assignments.count; i++) {

@@ -179,3 +179,9 @@ def test_nested_columns_without_ids_are_added_by_name(calve, tmp_path):
     assert (
         calve.sql("SELECT l[0].a AS a, l[0].b AS b, m['k'] AS k FROM db.t") == [{"a": 1, "b": 2, "k": 3}] * 2
     )
+
+
+def test_a_procedure_of_another_catalog_is_refused(calve):
+    calve.sql("CREATE TABLE db.t (id INT); INSERT INTO db.t VALUES (1)")
+    assert "prod is not this connection's" in calve.fails("sql", "CALL prod.system.expire_snapshots('db.t')")
+    calve.run("sql", "CALL default.system.expire_snapshots('db.t')")

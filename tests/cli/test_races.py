@@ -269,6 +269,14 @@ def test_an_update_survives_a_change_to_the_table_around_it(calve, mode, alterat
         assert calve.column("SELECT file_format FROM db.t.delete_files") == ["PUFFIN"] * (mode == MOR)
 
 
+def test_a_query_sees_one_version_of_a_table_that_it_names_twice(calve):
+    create(calve)
+    count = "(SELECT count(*) FROM db.t)"
+    query = f"SELECT {count} AS early, ({WAIT}) AS gate, {count} AS late"
+    result = race(calve, ["sql", query], GIVEN, lambda: APPEND_3(calve))
+    assert result.rows() == [{"early": 5, "gate": 1, "late": 5}]
+
+
 def test_a_column_is_not_made_required_over_a_null_that_arrives_meanwhile(calve):
     create(calve)
     text = f"BEGIN; ALTER TABLE db.t ALTER COLUMN s SET NOT NULL; {WAIT}; COMMIT"
