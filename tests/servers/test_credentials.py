@@ -187,3 +187,67 @@ def test_a_containers_keys_are_kept_until_they_expire_or_are_refused(
     assert command.column("SELECT id FROM db.t") == [1]
     assert len(agent.requests) == len(users(store)) == asked
     assert all(request.path.startswith(f"/{BUCKET}/") for request in store.requests)
+
+
+@pytest.fixture
+def web_identity(keyless):
+    """web_identity(sts) is the command, with a token to exchange there."""
+    token = str(keyless().write("token", "web.identity+token"))
+    return lambda sts: keyless().with_env(
+        AWS_WEB_IDENTITY_TOKEN_FILE=token, AWS_ROLE_ARN=ROLE, AWS_ENDPOINT_URL_STS=sts.address
+    )
+
+
+def sts_refusal(code, message="no"):
+    return Response(
+        400,
+        f"<ErrorResponse><Error><Code>{code}</Code><Message>{message}</Message></Error></ErrorResponse>".encode(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("code", "tries"), [("Throttling", 3), ("IDPCommunicationError", 3), ("ExpiredTokenException", 1)]
+)
+def test_sts_is_asked_again_only_after_a_refusal_that_may_pass(web_identity, store, serve, mint, code, tries):
+    sts = serve(lambda _: sts_refusal(code))
+    assert code in web_identity(sts).fails("sql", WORK) and len(sts.requests) == tries
+    if tries > 1:
+        keys, refusals = mint(), iter([sts_refusal(code)])
+        sts.handler = lambda _: next(refusals, sts_answer(expiring(keys)))
+        web_identity(sts).sql(WORK)
+        assert users(store) == {keys["AccessKeyId"]}
+
+
+def test_a_token_that_names_its_session_overrules_only_the_default_name(web_identity, store, serve, mint):
+    keys = mint()
+
+    def claim_a_name(request):
+        agrees = request.form.get("RoleSessionName", "claimed") == "claimed"
+        return sts_answer(expiring(keys)) if agrees else sts_refusal("ValidationError", "the names differ")
+
+    sts = serve(claim_a_name)
+    assert "the names differ" in web_identity(sts).with_env(AWS_ROLE_SESSION_NAME="mine").fails("sql", WORK)
+    assert len(sts.requests) == 1
+    web_identity(sts).sql(WORK)
+    assert users(store) == {keys["AccessKeyId"]}
+    sts.handler = lambda r: sts_refusal(
+        "ValidationError", "bad role" if "RoleSessionName" in r.form else "no name"
+    )
+    assert "bad role" in web_identity(sts).fails("sql", "SELECT * FROM db.t")
+
+
+def test_a_web_identity_is_sent_with_only_the_parameters_that_its_action_has(keyless, serve):
+    sts = serve(lambda _: sts_refusal("AccessDenied"))
+    command = keyless().with_env(AWS_ENDPOINT_URL_STS=sts.address)
+    token = command.write("token", "web.identity+token")
+    write_aws_files(
+        command, config=f"[default]\nrole_arn = {ROLE}\nweb_identity_token_file = {token}\nexternal_id = x\n"
+    )
+    assert "AccessDenied" in command.fails("sql", WORK)
+    assert set(sts.requests[0].form) == {
+        "Action",
+        "Version",
+        "RoleArn",
+        "RoleSessionName",
+        "WebIdentityToken",
+    }

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import itertools
+import json
 import random
 import signal
 import subprocess
@@ -70,6 +71,61 @@ def test_passing_failures_are_retried_whatever_the_request(check, minio, serve):
 
     settings = minio.settings(serve(fail_each_once).address) | {"s3.multipart.part-size-bytes": str(5 << 20)}
     check("conformance", settings)
+
+
+@pytest.mark.parametrize("trouble", ["broken XML", "an error"])
+def test_a_200_that_holds_no_result_is_retried(check, minio, serve, trouble):
+    seen = set()
+
+    def fail_each_once(request):
+        has_xml = request.method == "POST" or "list-type" in request.query
+        if not has_xml or (request.target, request.body) in seen:
+            return forward(minio.address, request)
+        seen.add((request.target, request.body))
+        return (
+            refusal(200, "ServiceUnavailable") if trouble == "an error" else Response(200, b" <?xml version=")
+        )
+
+    check(
+        "conformance",
+        minio.settings(serve(fail_each_once).address) | {"s3.multipart.part-size-bytes": str(5 << 20)},
+    )
+    assert all(
+        any(word in target for target, _ in seen) for word in ("list-type", "uploads", "uploadId", "delete")
+    )
+
+
+def test_an_upload_that_was_damaged_on_its_way_is_sent_again(on_s3, minio, serve):
+    refusals = iter([refusal(400, "BadDigest")])
+    proxy = serve(lambda r: (r.method == "PUT" and next(refusals, None)) or forward(minio.address, r))
+    on_s3(minio.settings(proxy.address)).sql(CREATE)
+    assert (on_s3(minio.settings()).column(IDS), list(refusals)) == ([1, 2, 3], [])
+
+
+def test_files_are_removed_where_libcrypto_has_no_md5(on_s3, minio, space):
+    """Asking for FIPS without its provider leaves no SHA-256 either, so the requests go unsigned."""
+    everyone = {
+        "Effect": "Allow",
+        "Principal": "*",
+        "Action": "s3:*",
+        "Resource": [f"arn:aws:s3:::{space}", f"arn:aws:s3:::{space}/*"],
+    }
+    client = minio.client()
+    client.create_bucket(Bucket=space)
+    client.put_bucket_policy(
+        Bucket=space, Policy=json.dumps({"Version": "2012-10-17", "Statement": [everyone]})
+    )
+    lake = on_s3({"s3.endpoint": minio.address, "s3.anonymous": "true", "warehouse": f"s3://{space}/w"})
+    lake.sql(CREATE)
+    for name in "ab":
+        client.put_object(Bucket=space, Key=f"w/db/t/data/stray-{name}.parquet", Body=b"x")
+    fips = lake.write(
+        "fips.cnf", "openssl_conf = a\n[a]\nalg_section = b\n[b]\ndefault_properties = fips=yes\n"
+    )
+    lake.with_env(OPENSSL_CONF=str(fips)).run(
+        "remove-orphans", "db.t", "--before", datetime.now(UTC).isoformat(), "--force", "--yes"
+    )
+    assert client.list_objects_v2(Bucket=space, Prefix="w/db/t/data/stray-")["KeyCount"] == 0
 
 
 def test_a_completion_that_fails_inside_a_200_is_a_failure_and_the_upload_is_aborted(
@@ -366,6 +422,21 @@ def test_a_customers_key_is_needed_to_read_what_was_written_with_it(check, seawe
     digest = base64.b64encode(hashlib.md5(base64.b64decode(CUSTOMER_KEY)).digest()).decode()
     key = {"SSECustomerAlgorithm": "AES256", "SSECustomerKey": CUSTOMER_KEY, "SSECustomerKeyMD5": digest}
     assert client.get_object(**place, **key)["Body"].read() == b"3"
+
+
+def test_a_customers_key_may_end_in_blanks_but_must_have_256_bits(on_s3, minio, serve):
+    store = serve(lambda _: refusal(403, "AccessDenied"))
+    settings = minio.settings(store.address) | {"s3.sse.type": "custom"}
+    message = on_s3(settings | {"s3.sse.key": base64.b64encode(bytes(16)).decode()}).fails(
+        "sql", CREATE, code=2
+    )
+    assert "16 bytes" in message and store.requests == []
+    on_s3(settings | {"s3.sse.key": f"{CUSTOMER_KEY} \n"}).fails(
+        "sql", f"SELECT * FROM 's3://{BUCKET}/a.parquet'"
+    )
+    sent, name = store.requests[0].headers, "x-amz-server-side-encryption-customer-key"
+    digest = base64.b64encode(hashlib.md5(base64.b64decode(CUSTOMER_KEY)).digest()).decode()
+    assert (sent[name], sent[f"{name}-md5"]) == (CUSTOMER_KEY, digest)
 
 
 def test_tls_is_verified_against_the_named_ca(on_s3, minio, serve, certificate):

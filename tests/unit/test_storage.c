@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "storage/path.h"
+#include "storage/s3/profile.h"
 #include "support/check.h"
 #include "support/faults.h"
 #include "support/storage.h"
@@ -146,6 +147,17 @@ TEST(spellings_of_one_place_have_one_normal_form) {
     assert_false(calve_path_is_inside("/t2/data", "/t") || calve_path_is_inside("/t", "/t"));
 }
 
+TEST(each_partition_of_aws_has_its_own_domain) {
+    static const char *const domains[][2] = {
+        {"us-east-1", "amazonaws.com"},       {"us-gov-west-1", "amazonaws.com"},
+        {"eu-west-1", "amazonaws.com"},       {"cn-north-1", "amazonaws.com.cn"},
+        {"eusc-de-east-1", "amazonaws.eu"},   {"us-iso-east-1", "c2s.ic.gov"},
+        {"us-isob-east-1", "sc2s.sgov.gov"},  {"eu-isoe-west-1", "cloud.adc-e.uk"},
+        {"us-isof-south-1", "csp.hci.ic.gov"}};
+    for (size_t i = 0; i < CALVE_COUNT(domains); i++)
+        assert_string_equal(calve_aws_domain(domains[i][0]), domains[i][1]);
+}
+
 TEST(a_segment_is_escaped_as_java_does) {
     calve_buf out = {0};
     CHECK_OK(calve_path_escape(&out, calve_bytes_of("../a b+é*~_=%"), &test_error));
@@ -164,6 +176,7 @@ int main(void) {
         cmocka_unit_test(a_write_that_fails_at_any_step_leaves_no_file),
         cmocka_unit_test(a_relocated_table_is_readable_and_nothing_more),
         cmocka_unit_test(spellings_of_one_place_have_one_normal_form),
+        cmocka_unit_test(each_partition_of_aws_has_its_own_domain),
         cmocka_unit_test(a_segment_is_escaped_as_java_does),
     };
     if (calve_pool_new(&env.pool, 4, &test_error) || calve_io_new(&io, &env, NULL, &test_error)) return 1;

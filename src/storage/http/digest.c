@@ -69,6 +69,7 @@ calve_status calve_md5_base64(const char **out, calve_arena *arena, calve_bytes 
 
 calve_status calve_base64_read(calve_bytes *out, calve_arena *arena, const char *text, calve_error *err) {
     size_t length = strlen(text);
+    while (length && (unsigned char)text[length - 1] <= ' ') length--;
     uint8_t *data = CALVE_ARENA_NEW(arena, uint8_t, length + 1);
     CALVE_TRY(calve_allocated(data, err));
     CALVE_TRY(calve_dynlib_load(&library, err));

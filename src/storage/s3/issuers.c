@@ -47,61 +47,102 @@ static calve_status sts_address(const char **out, const calve_aws_search *search
     return calve_allocated(*out, err);
 }
 
-static calve_status read_sts_answer(calve_aws_keys *out, calve_arena *arena,
-                                    const calve_http_response *response, calve_error *err) {
+/* One request to STS, over its attempts. */
+typedef struct sts_call {
+    const calve_aws_search *search;
+    calve_aws_role role;
+    calve_aws_keys source; /* the caller proves who it is by these or, failing that, by `web_token` */
+    const char *web_token;
+    calve_http *http;
+    calve_buf form;
+    calve_http_request request;
+    calve_http_response response;
+    const char *code; /* STS's name for the error, or "" */
+} sts_call;
+
+static calve_status read_sts_answer(calve_aws_keys *out, sts_call *call, calve_error *err) {
+    calve_http_response *response = &call->response;
     const calve_xml *xml;
-    calve_status st = calve_xml_read(&xml, arena, calve_buf_view(&response->body), err);
-    if (response->status != 200)
+    calve_status st = calve_xml_read(&xml, call->search->arena, calve_buf_view(&response->body), err);
+    if (response->status != 200) {
+        call->code = calve_xml_text(xml, "Code", "");
+        /* Both come as a 400. */
+        response->is_passing |=
+            strcmp(call->code, "Throttling") == 0 || strcmp(call->code, "IDPCommunicationError") == 0;
         return calve_error_set(err, response->is_passing ? CALVE_IO : CALVE_DENIED, "STS answered %d %s: %s",
-                               response->status, calve_xml_text(xml, "Code", ""),
+                               response->status, call->code,
                                calve_xml_text(xml, "Message", "no reason given"));
+    }
     CALVE_TRY(st);
     calve_aws_keys keys = {calve_xml_text(xml, "AccessKeyId", NULL),
                            calve_xml_text(xml, "SecretAccessKey", NULL),
                            calve_xml_text(xml, "SessionToken", NULL)};
-    return take_keys(out, arena, keys, calve_xml_text(xml, "Expiration", NULL), err);
+    return take_keys(out, call->search->arena, keys, calve_xml_text(xml, "Expiration", NULL), err);
 }
 
-/* The caller proves who it is by `source` or, failing that, by `web_token`. */
+static calve_status write_sts_request(sts_call *call, calve_error *err) {
+    const calve_aws_search *search = call->search;
+    const calve_prop fields[] = {{"Action", call->web_token ? "AssumeRoleWithWebIdentity" : "AssumeRole"},
+                                 {"Version", "2011-06-15"},
+                                 {"RoleArn", call->role.arn},
+                                 {"RoleSessionName", call->role.session_name},
+                                 {"ExternalId", call->web_token ? NULL : call->role.external_id},
+                                 {"DurationSeconds", call->role.seconds},
+                                 {"WebIdentityToken", call->web_token}};
+    calve_buf_clear(&call->form);
+    for (size_t i = 0; i < CALVE_COUNT(fields); i++)
+        CALVE_TRY(calve_url_parameter(&call->form, fields[i].key, fields[i].value, err));
+    call->request = (calve_http_request){"POST", .body = calve_buf_view(&call->form)};
+    const char *region;
+    CALVE_TRY(calve_aws_region(&region, search->arena, search->settings, search->service, err));
+    CALVE_TRY(sts_address(&call->request.url, search, region, err));
+    CALVE_TRY(calve_props_set(&call->request.headers, search->arena, "content-type",
+                              "application/x-www-form-urlencoded", err));
+    if (!call->source.id) return CALVE_OK;
+    return calve_sigv4_sign(&call->request, search->arena, &call->source, region, "sts",
+                            calve_env_now_ms(search->env), err);
+}
+
+static calve_status keep_asking_sts(calve_aws_keys *out, sts_call *call, calve_error *err) {
+    CALVE_TRY(write_sts_request(call, err));
+    for (int attempt = 1;; attempt++) {
+        call->code = "";
+        calve_status st = calve_http_send(&call->response, call->http, &call->request, err);
+        if (st == CALVE_OK) st = read_sts_answer(out, call, err);
+        if (st == CALVE_OK || !call->response.is_passing || attempt >= TRIES) return st;
+        CALVE_TRY(calve_http_pause(call->http, &call->request, &call->response, attempt, err));
+    }
+}
+
+/* A web identity's token may name the session, and STS then refuses any other name. Should that not be the
+ * trouble, the first refusal is the one to tell. */
+static calve_status ask_sts_without_name(calve_aws_keys *out, sts_call *call, calve_error *err) {
+    calve_error second;
+    call->role.session_name = NULL;
+    calve_status st = keep_asking_sts(out, call, &second);
+    if (st != CALVE_OK && strcmp(call->code, "ValidationError") != 0) *err = second;
+    return st;
+}
+
 static calve_status ask_sts(calve_aws_keys *out, const calve_aws_search *search, const calve_aws_role *role,
                             calve_aws_keys source, const char *web_token, calve_error *err) {
-    const calve_prop fields[] = {{"Action", web_token ? "AssumeRoleWithWebIdentity" : "AssumeRole"},
-                                 {"Version", "2011-06-15"},
-                                 {"RoleArn", role->arn},
-                                 {"RoleSessionName", role->session_name ? role->session_name : "calve"},
-                                 {"ExternalId", role->external_id},
-                                 {"DurationSeconds", role->seconds},
-                                 {"WebIdentityToken", web_token}};
-    calve_arena *arena = search->arena;
-    calve_buf form = {0};
-    calve_http *http = NULL;
+    sts_call call = {search, *role, source, web_token, .code = ""};
+    if (!role->session_name) call.role.session_name = "calve";
     calve_http_options options = {.proxy = calve_props_get(search->settings, "s3.proxy-uri", NULL)};
-    calve_http_request request = {"POST"};
-    calve_http_response response = {0};
-    const char *region;
     calve_status st;
-    for (size_t i = 0; i < CALVE_COUNT(fields); i++)
-        CALVE_CHECK(calve_url_parameter(&form, fields[i].key, fields[i].value, err));
-    request.body = calve_buf_view(&form);
-    CALVE_CHECK(calve_aws_region(&region, arena, search->settings, search->service, err));
-    CALVE_CHECK(sts_address(&request.url, search, region, err));
-    CALVE_CHECK(
-        calve_props_set(&request.headers, arena, "content-type", "application/x-www-form-urlencoded", err));
-    if (source.id)
-        CALVE_CHECK(
-            calve_sigv4_sign(&request, arena, &source, region, "sts", calve_env_now_ms(search->env), err));
     CALVE_CHECK(calve_http_read_tls(&options, search->settings, "AWS_CA_BUNDLE", err));
-    CALVE_CHECK(calve_http_new(&http, search->env, &options, err));
-    CALVE_CHECK(calve_http_fetch(&response, http, &request, TRIES, err));
-    st = read_sts_answer(out, arena, &response, err);
+    CALVE_CHECK(calve_http_new(&call.http, search->env, &options, err));
+    st = keep_asking_sts(out, &call, err);
+    if (web_token && !role->session_name && strcmp(call.code, "ValidationError") == 0)
+        st = ask_sts_without_name(out, &call, err);
 done:
     if (st != CALVE_OK) {
         calve_aws_keys_redact(err, &source);
         calve_http_redact(err, web_token);
     }
-    calve_http_response_free(&response);
-    calve_http_free(http);
-    calve_buf_free(&form);
+    calve_http_response_free(&call.response);
+    calve_http_free(call.http);
+    calve_buf_free(&call.form);
     return calve_error_wrap(err, st, "cannot assume the role %s", role->arn);
 }
 

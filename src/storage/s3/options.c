@@ -8,6 +8,7 @@
 
 enum {
     DEFAULT_RETRIES = 5,
+    CUSTOMER_KEY_BYTES = 32,
     DEFAULT_PART_BYTES = 8 << 20,
     LEAST_PART_BYTES = 5 << 20,
     MOST_PART_BYTES = 1 << 30
@@ -67,6 +68,10 @@ static calve_status read_customer_key(calve_props *headers, calve_arena *arena, 
     const char *digest;
     if (!key) return calve_error_set(err, CALVE_USAGE, "s3.sse.type custom needs s3.sse.key");
     CALVE_TRY(calve_error_wrap(err, calve_base64_read(&raw, arena, key, err), "s3.sse.key"));
+    if (raw.size != CUSTOMER_KEY_BYTES)
+        return calve_error_set(err, CALVE_USAGE, "s3.sse.key holds %zu bytes, but AES256 needs %d", raw.size,
+                               CUSTOMER_KEY_BYTES);
+    CALVE_TRY(calve_base64(&key, arena, raw, err)); /* without the blanks around it */
     CALVE_TRY(calve_md5_base64(&digest, arena, raw, err));
     CALVE_TRY(calve_props_set(headers, arena, SSE "-customer-algorithm", "AES256", err));
     CALVE_TRY(calve_props_set(headers, arena, SSE "-customer-key", key, err));

@@ -100,7 +100,12 @@ bool calve_aws_is_label(calve_bytes text) {
 }
 
 const char *calve_aws_domain(const char *region) {
-    return strncmp(region, "cn-", 3) == 0 ? "amazonaws.com.cn" : "amazonaws.com";
+    static const calve_prop partitions[] = {{"cn-", "amazonaws.com.cn"},    {"eusc-", "amazonaws.eu"},
+                                            {"us-iso-", "c2s.ic.gov"},      {"us-isob-", "sc2s.sgov.gov"},
+                                            {"eu-isoe-", "cloud.adc-e.uk"}, {"us-isof-", "csp.hci.ic.gov"}};
+    for (size_t i = 0; i < CALVE_COUNT(partitions); i++)
+        if (strncmp(region, partitions[i].key, strlen(partitions[i].key)) == 0) return partitions[i].value;
+    return "amazonaws.com";
 }
 
 calve_status calve_aws_region(const char **out, calve_arena *arena, const calve_props *settings,

@@ -72,9 +72,9 @@ static bool is_one_of(const char *code, const char *const *codes) {
 }
 
 static calve_status describe_refusal(calve_s3_call *call, calve_error *err) {
-    static const char *const passing[] = {"RequestTimeout",   "SlowDown",
-                                          "InternalError",    "ConditionalRequestConflict",
-                                          "OperationAborted", NULL};
+    static const char *const passing[] = {
+        "RequestTimeout", "SlowDown", "InternalError", "ConditionalRequestConflict", "OperationAborted",
+        "BadDigest",      NULL};
     static const char *const denied[] = {"ExpiredToken", "InvalidToken", "InvalidTokenId",
                                          "TokenRefreshRequired", NULL};
     int status = call->response.status;
@@ -115,7 +115,10 @@ static calve_status send_once(sending *s, calve_error *err) {
     bool succeeded = response->status / 100 == 2;
     if (succeeded && !call->reads_xml) return CALVE_OK;
     calve_status st = calve_xml_read(&call->xml, &call->arena, calve_buf_view(&response->body), err);
-    if (succeeded && (st != CALVE_OK || strcmp(call->xml->name, "Error") != 0)) return st;
+    if (succeeded && st == CALVE_OK && strcmp(call->xml->name, "Error") != 0) return st;
+    /* S3 may send its 200 before it does the work. An error or broken XML after that stands for a 500. */
+    if (succeeded) response->is_passing = st == CALVE_OK || (st == CALVE_IO && response->body.size);
+    if (succeeded && st != CALVE_OK) return st;
     return st == CALVE_OK || st == CALVE_IO ? describe_refusal(call, err) : st;
 }
 

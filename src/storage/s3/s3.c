@@ -113,13 +113,20 @@ static calve_status write_batch(calve_buf *body, size_t *taken, const char *cons
     return calve_buf_append_text(body, "<Quiet>true</Quiet></Delete>", err);
 }
 
+static calve_status send_batch(calve_s3_call *call, calve_s3 *s3, calve_error *err) {
+    const char *digest;
+    CALVE_TRY(calve_md5_base64(&digest, &call->arena, call->request.body, err));
+    CALVE_TRY(calve_props_set(&call->request.headers, &call->arena, "content-md5", digest, err));
+    CALVE_TRY(calve_url_parameter(&call->query, "delete", "", err));
+    return calve_s3_send(call, s3, err);
+}
+
 /* Whatever a batch did not remove is tried by itself. That gives the error its path, and it serves stores
- * without batches and paths that need other keys. */
+ * without batches, paths that need other keys, and a libcrypto in FIPS mode, which has no MD5. */
 static calve_status remove_batch(size_t *taken, calve_s3 *s3, const char *const *paths, size_t count,
                                  calve_error *err) {
     calve_s3_call call = {paths[0], {"POST", .outlives_cancel = true}, .to_bucket = true, .reads_xml = true};
     calve_buf body = {0};
-    const char *digest;
     calve_status st;
     CALVE_CHECK(write_batch(&body, taken, paths, count, err));
     if (*taken <= 1) {
@@ -128,11 +135,9 @@ static calve_status remove_batch(size_t *taken, calve_s3 *s3, const char *const 
         goto done;
     }
     call.request.body = calve_buf_view(&body);
-    CALVE_CHECK(calve_md5_base64(&digest, &call.arena, call.request.body, err));
-    CALVE_CHECK(calve_props_set(&call.request.headers, &call.arena, "content-md5", digest, err));
-    CALVE_CHECK(calve_url_parameter(&call.query, "delete", "", err));
-    st = calve_error_wrap(err, calve_s3_send(&call, s3, err), "cannot remove %s", paths[0]);
-    if (st == CALVE_OK ? !calve_xml_text(call.xml, "Error", NULL) : call.response.is_passing) goto done;
+    st = calve_error_wrap(err, send_batch(&call, s3, err), "cannot remove %s", paths[0]);
+    bool is_down = call.response.is_passing && call.response.status != 200;
+    if (st == CALVE_OK ? !calve_xml_text(call.xml, "Error", NULL) : is_down) goto done;
     for (size_t i = 0; i < *taken; i++) CALVE_CHECK(remove_one(s3, paths[i], err));
 done:
     calve_buf_free(&body);
