@@ -109,19 +109,47 @@ static calve_status read_document(config_reader *r, calve_error *err) {
     return catalog ? flatten(r, catalog, NULL, 0, err) : list_catalogs(r, catalogs, err);
 }
 
+static calve_status load_document(yaml_document_t *out, yaml_parser_t *parser, calve_error *err) {
+    if (yaml_parser_load(parser, out)) return CALVE_OK;
+    if (parser->error == YAML_MEMORY_ERROR) return calve_error_nomem(err);
+    bool has_line = parser->error != YAML_READER_ERROR; /* which is one of reading or of the encoding */
+    return calve_error_set(err, CALVE_USAGE, "%s %zu: %s", has_line ? "line" : "byte",
+                           (has_line ? parser->problem_mark.line : parser->problem_offset) + 1,
+                           parser->problem ? parser->problem : "not valid YAML");
+}
+
+/* libyaml stops at the end of a document. A bare "---" at the end of the file starts an empty one. */
+static calve_status check_rest_is_blank(yaml_parser_t *parser, calve_error *err) {
+    calve_status st = CALVE_OK;
+    for (bool has_more = true; has_more && st == CALVE_OK;) {
+        yaml_document_t next;
+        CALVE_TRY(load_document(&next, parser, err));
+        const yaml_node_t *root = yaml_document_get_root_node(&next);
+        has_more = root != NULL;
+        if (root && (!text_of(root) || root->data.scalar.length))
+            st = refuse(root, "the file may hold only one document", err);
+        yaml_document_delete(&next);
+    }
+    return st;
+}
+
+static calve_status check_no_nul(const yaml_document_t *document, calve_error *err) {
+    for (const yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++)
+        if (text_of(node) && strlen(text_of(node)) != node->data.scalar.length)
+            return refuse(node, "text may not hold a NUL", err);
+    return CALVE_OK;
+}
+
 static calve_status read_file(config_reader *r, FILE *file, calve_error *err) {
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser)) return calve_error_nomem(err);
     yaml_parser_set_input_file(&parser, file);
-    calve_status st;
-    if (yaml_parser_load(&parser, &r->document)) {
-        st = read_document(r, err);
+    calve_status st = load_document(&r->document, &parser, err);
+    if (st == CALVE_OK) {
+        st = check_rest_is_blank(&parser, err);
+        if (st == CALVE_OK) st = check_no_nul(&r->document, err);
+        if (st == CALVE_OK) st = read_document(r, err);
         yaml_document_delete(&r->document);
-    } else if (parser.error == YAML_MEMORY_ERROR) {
-        st = calve_error_nomem(err);
-    } else {
-        st = calve_error_set(err, CALVE_USAGE, "line %zu: %s", parser.problem_mark.line + 1,
-                             parser.problem ? parser.problem : "not valid YAML");
     }
     yaml_parser_delete(&parser);
     return st;

@@ -5,6 +5,7 @@
  * drops the connection of a query, but asks the server to stop a change, and waits for its verdict. */
 #include <libpq-fe.h>
 #include <poll.h>
+#include <stdlib.h>
 
 #include "base/blocking.h"
 #include "base/dynlib.h"
@@ -17,7 +18,7 @@
     X(PQconninfoParse) X(PQconninfoFree) X(PQconnectdbParams) X(PQstatus) X(PQerrorMessage) X(PQfinish)      \
     X(PQsetNoticeProcessor) X(PQsendQueryParams) X(PQsocket) X(PQconsumeInput) X(PQisBusy) X(PQgetResult)    \
     X(PQresultStatus) X(PQresultErrorField) X(PQntuples) X(PQnfields) X(PQgetisnull) X(PQgetvalue)           \
-    X(PQcmdTuples) X(PQclear) X(PQpass) X(PQgetCancel) X(PQcancel) X(PQfreeCancel)
+    X(PQcmdTuples) X(PQclear) X(PQpass) X(PQgetCancel) X(PQcancel) X(PQfreeCancel) X(PQfreemem)
 /* clang-format on */
 
 static struct { FUNCTIONS(CALVE_DYNLIB_POINTER) } lib;
@@ -61,7 +62,10 @@ done:
 
 /* libpq's own complaints quote the uri. */
 static calve_status check_uri(const char *uri, calve_error *err) {
-    PQconninfoOption *options = lib.PQconninfoParse(uri, NULL);
+    char *complaint = NULL;
+    PQconninfoOption *options = lib.PQconninfoParse(uri, &complaint);
+    if (!options && !complaint) return calve_error_nomem(err);
+    if (complaint) lib.PQfreemem(complaint);
     bool is_valid = options != NULL;
     for (const PQconninfoOption *option = options; option && option->keyword; option++)
         if (option->val && strcmp(option->keyword, "port") == 0)
@@ -102,6 +106,7 @@ typedef struct postgres_call {
     calve_blocking base;
     calve_arena arena;
     const char *uri, *user, *password;
+    const char *seconds; /* to connect, or NULL for libpq to find */
     PGconn *connection;
     PGcancel *stopper;
 } postgres_call;
@@ -119,7 +124,8 @@ static void run_connect(calve_blocking *base) {
     /* The uri, as "dbname", overrides what comes before it. */
     const char *const keys[] = {"connect_timeout", "fallback_application_name", "dbname", "user",
                                 "password",        "client_encoding",           NULL};
-    const char *const values[] = {"10", "calve", call->uri, call->user, call->password, "UTF8", NULL};
+    const char *const values[] = {call->seconds,  "calve", call->uri, call->user,
+                                  call->password, "UTF8",  NULL};
     call->connection = lib.PQconnectdbParams(keys, values, 1);
 }
 
@@ -127,6 +133,9 @@ static calve_status open_connection(postgres *db, calve_error *err) {
     postgres_call *call = CALVE_NEW(postgres_call, 1);
     CALVE_TRY(calve_allocated(call, err));
     call->base = (calve_blocking){run_connect, free_call};
+    /* libpq reads a variable only for what it was not given. */
+    const char *seconds = getenv("PGCONNECT_TIMEOUT");
+    call->seconds = seconds && seconds[0] ? NULL : "10";
     call->uri = calve_arena_strdup(&call->arena, db->uri);
     call->user = calve_arena_strdup(&call->arena, db->user);
     call->password = calve_arena_strdup(&call->arena, db->password);

@@ -2,6 +2,7 @@
  *
  * Other engines share the file, so its journal mode is left as it is found. */
 #include <errno.h>
+#include <poll.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -52,11 +53,12 @@ static calve_status create_file(const sqlite_database *db, calve_error *err) {
     return st == CALVE_EXISTS ? CALVE_OK : st == CALVE_COMMIT_UNKNOWN ? CALVE_IO : st;
 }
 
-/* sqlite3_busy_timeout() would wait out a cancellation. */
+/* sqlite3_busy_timeout() would wait out a cancellation, and some builds round sqlite3_sleep() up to a second.
+ */
 static int wait_for_lock(void *self, int attempts) {
     const sqlite_database *db = self;
     if (db->env->cancelled || attempts >= BUSY_TIMEOUT_MS / BUSY_PAUSE_MS) return 0;
-    sqlite3_sleep(BUSY_PAUSE_MS);
+    poll(NULL, 0, BUSY_PAUSE_MS);
     return 1;
 }
 

@@ -96,3 +96,9 @@ def test_a_connection_that_dies_in_a_commit_is_resolved_by_looking(
         configured(settings | {"uri": uri}).run("sql", f"INSERT INTO {space}.t VALUES (1)", code=code)
     assert len(swaps) == 1 and lake.column(f"SELECT id FROM {space}.t") == [1] * landed
     assert len(refused) == min(outage, 6)  # five looks by the catalog, and one for the snapshot
+
+
+def test_libpqs_variable_for_the_time_to_connect_applies_unless_the_uri_has_its_own(configured, settings):
+    assert "connect_timeout" in configured(settings).with_env(PGCONNECT_TIMEOUT="soon").fails("list")
+    settings["uri"] += "?connect_timeout=30"
+    configured(settings).with_env(PGCONNECT_TIMEOUT="soon").run("list")

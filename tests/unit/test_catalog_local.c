@@ -214,7 +214,17 @@ TEST(a_bad_configuration_file_is_named_with_its_line_but_not_its_secrets) {
     write_file(".pyiceberg.yaml", "catalog:\n  default: &loop\n    again: *loop\n");
     CHECK_FAILS(calve_catalog_open(&catalog, &env, NULL, NULL, &test_error), CALVE_USAGE,
                 "nested too deeply");
+    static const char *const refused[][2] = {
+        {"catalog:\n  default:\n    token: caf\xE9\xE9\n", "byte 36"},
+        {"catalog:\n  default:\n    warehouse: \"a\\0b\"\n", "line 3: text may not hold a NUL"},
+        {"default-catalog: a\n---\n---\ncatalog: {}\n", "line 4: the file may hold only one document"}};
+    for (size_t i = 0; i < CALVE_COUNT(refused); i++) {
+        write_file(".pyiceberg.yaml", refused[i][0]);
+        CHECK_FAILS(calve_catalog_open(&catalog, &env, NULL, NULL, &test_error), CALVE_USAGE, refused[i][1]);
+    }
     calve_catalog_free(open_catalog("w", NULL));
+    write_file(".pyiceberg.yaml", "---\ncatalog:\n  default: {uri: 'sqlite:///a.db'}\n---\n");
+    calve_catalog_free(open_catalog(NULL, NULL));
 }
 
 /* Takes `value`. */
