@@ -157,10 +157,12 @@ static calve_status take_token(calve_rest_auth *auth, const json_t *json, const 
     CALVE_TRY(calve_allocated(copy, err));
     calve_free(auth->token);
     auth->token = copy;
-    int64_t seconds;
-    if (!calve_parse_int(&seconds, text_of(json, "expires_in", ""))) /* some servers quote it */
-        seconds = json_integer_value(json_object_get(json, "expires_in"));
-    auth->expires_ms = seconds > 0 ? asked_ms + CALVE_MIN(seconds, LONGEST_LIFE_SECONDS) * 1000 : 0;
+    /* Some servers give it a fraction, and some quote it. */
+    double seconds = json_number_value(json_object_get(json, "expires_in"));
+    int64_t quoted;
+    if (calve_parse_int(&quoted, text_of(json, "expires_in", ""))) seconds = (double)quoted;
+    auth->expires_ms =
+        seconds > 0 ? asked_ms + (int64_t)(CALVE_MIN(seconds, (double)LONGEST_LIFE_SECONDS) * 1000) : 0;
     auth->renew_ms = calve_renewal_time(asked_ms, auth->expires_ms);
     return CALVE_OK;
 }

@@ -47,13 +47,19 @@ static bool is_users_alone(const char *key) {
     return strncmp(key, "ssl.", strlen("ssl.")) == 0 || strcmp(key, "sts.endpoint") == 0;
 }
 
+const char *calve_rest_text(const json_t *value) {
+    const char *text = json_string_value(value);
+    return text && strlen(text) == json_string_length(value) ? text : NULL;
+}
+
 calve_status calve_rest_merge(calve_props *settings, calve_arena *arena, json_t *object, calve_error *err) {
     const char *key;
     json_t *value;
     json_object_foreach(object, key, value) {
         if (json_is_null(value) || is_users_alone(key)) continue;
-        if (!json_is_string(value))
-            return calve_error_set(err, CALVE_IO, "the server's setting %s is not a string", key);
+        if (!calve_rest_text(value))
+            return calve_error_set(err, CALVE_IO, "the server's setting %s is not a string, or holds a NUL",
+                                   key);
         CALVE_TRY(calve_props_set(settings, arena, key, json_string_value(value), err));
     }
     return CALVE_OK;

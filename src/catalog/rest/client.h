@@ -40,6 +40,8 @@ typedef struct calve_rest_call {
 CALVE_MUST_USE calve_status calve_rest_send(calve_rest_call *call, calve_rest *rest, calve_error *err);
 void calve_rest_call_free(calve_rest_call *call);
 
+/* A string of an answer. NULL for any other value, and for one that holds a NUL, which would cut it short. */
+const char *calve_rest_text(const json_t *value);
 /* Adds a server's settings, from an object of strings that may be NULL. Errors show no value. */
 CALVE_MUST_USE calve_status calve_rest_merge(calve_props *settings, calve_arena *arena, json_t *object,
                                              calve_error *err);

@@ -120,14 +120,21 @@ typedef struct listing {
     bool of_tables;
 } listing;
 
+/* Jansson takes whatever is not an array for an empty one, and a listing that seems whole when it is not
+ * would hide tables from those who check them before removing files. */
+static calve_status malformed(const listing *l, const char *what, calve_error *err) {
+    return calve_error_set(err, CALVE_IO, "catalog %s gives a listing with %s", l->catalog->name, what);
+}
+
 /* `item` is a namespace's levels, or a table's identifier. */
 static calve_status add_name(const listing *l, const json_t *item, calve_error *err) {
+    if (!l->of_tables && !json_is_array(item)) return malformed(l, "a namespace that is not a list", err);
     const char *name = l->space;
     size_t count = l->of_tables ? 1 : json_array_size(item);
     if (!l->of_tables) name = "";
     for (size_t i = 0; i < count; i++) {
         const char *part =
-            json_string_value(l->of_tables ? json_object_get(item, "name") : json_array_get(item, i));
+            calve_rest_text(l->of_tables ? json_object_get(item, "name") : json_array_get(item, i));
         if (!part)
             return calve_error_set(err, CALVE_IO, "catalog %s lists a name that is not text",
                                    l->catalog->name);
@@ -165,10 +172,13 @@ static calve_status list(const listing *l, calve_error *err) {
     calve_status st;
     for (const char *token = "";;) {
         CALVE_CHECK(ask_for_page(&call, l, token, err));
-        const json_t *items = json_object_get(call.answer, l->of_tables ? "identifiers" : "namespaces");
+        const json_t *items = calve_json_member(call.answer, l->of_tables ? "identifiers" : "namespaces");
+        if (items && !json_is_array(items)) CALVE_CHECK(malformed(l, "names that are not in a list", err));
         for (size_t i = 0; i < json_array_size(items); i++)
             CALVE_CHECK(add_name(l, json_array_get(items, i), err));
-        const char *next = json_string_value(json_object_get(call.answer, "next-page-token"));
+        const json_t *given = calve_json_member(call.answer, "next-page-token");
+        const char *next = calve_rest_text(given);
+        if (given && !next) CALVE_CHECK(malformed(l, "a next-page-token that is not text", err));
         if (!next || !next[0]) break;
         if (strcmp(next, token) == 0)
             CALVE_CHECK(

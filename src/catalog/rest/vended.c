@@ -19,7 +19,7 @@ typedef struct vendor {
 } vendor;
 
 static const char *text_of(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
+    const char *text = calve_rest_text(json_object_get(object, key));
     return text && text[0] ? text : NULL;
 }
 

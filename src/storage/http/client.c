@@ -61,6 +61,8 @@ typedef struct exchange {
     const calve_http *http;
     const calve_http_request *request;
     calve_http_response *response;
+    CURL *handle;
+    bool is_connected;
     size_t received;
     curl_off_t moved;
     int64_t moved_at_ms;
@@ -192,6 +194,15 @@ static int on_progress(void *context, curl_off_t to_receive, curl_off_t received
     (void)to_receive, (void)to_send;
     exchange *x = context;
     int64_t now_ms = steady_ms(), patience_ms = x->http->options.stall_timeout_ms;
+    if (!x->is_connected) { /* libcurl times the connecting, so this is only a backstop */
+        double seconds = 0;
+        lib.curl_easy_getinfo(x->handle, CURLINFO_PRETRANSFER_TIME, &seconds);
+        x->is_connected = seconds > 0;
+        if (x->is_connected)
+            x->moved_at_ms = now_ms;
+        else
+            patience_ms = CALVE_MAX(patience_ms, 2 * x->http->options.connect_timeout_ms);
+    }
     if (received + sent != x->moved) x->moved_at_ms = now_ms;
     x->moved = received + sent;
     if (x->status == CALVE_OK) x->status = check_wanted(x->http, x->request, x->err);
@@ -227,8 +238,9 @@ static calve_status list_headers(struct curl_slist **lines, const calve_props *h
         has_type |= strcasecmp(header->key, "content-type") == 0;
         calve_buf_clear(&line);
         CALVE_CHECK(check_header(header, err));
-        CALVE_CHECK(calve_buf_printf(&line, err, "%s%s%s", header->key, header->value[0] ? ": " : ";",
-                                     header->value));
+        /* libcurl drops a header whose colon only blanks follow. */
+        const char *value = header->value + strspn(header->value, " \t");
+        CALVE_CHECK(calve_buf_printf(&line, err, "%s%s%s", header->key, value[0] ? ": " : ";", value));
         CALVE_CHECK(add_line(lines, calve_buf_text(&line), err));
     }
     /* A bare name removes a header that libcurl would add. */
@@ -261,6 +273,10 @@ static bool configure(CURL *handle, exchange *x, struct curl_slist *lines, char 
     if (options->ca_bundle)
         ok = ok && SET(CAINFO, x->http->ca_is_folder ? NULL : options->ca_bundle) &&
              (SET(CAPATH, x->http->ca_is_folder ? options->ca_bundle : NULL) || !x->http->ca_is_folder);
+    /* An https:// proxy is verified apart. A library that cannot use one declines. */
+    if (options->ca_bundle)
+        (void)(x->http->ca_is_folder ? SET(PROXY_CAPATH, options->ca_bundle)
+                                     : SET(PROXY_CAINFO, options->ca_bundle));
     if (request->method[0] == 'P')
         ok = ok && SET(POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size) &&
              SET(POSTFIELDS, request->body.data ? (const char *)request->body.data : "");
@@ -268,17 +284,26 @@ static bool configure(CURL *handle, exchange *x, struct curl_slist *lines, char 
 #undef SET
 }
 
-static calve_status describe_failure(exchange *x, CURL *handle, CURLcode code, const char *problem) {
-    long request_bytes = 1;
-    lib.curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &request_bytes);
-    x->response->was_sent = request_bytes > 0 || code == CURLE_SEND_ERROR;
+static bool may_pass(long status) {
+    return status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+static calve_status describe_failure(exchange *x, CURLcode code, const char *problem) {
+    long request_bytes = 1, tunnel_status = 0;
+    lib.curl_easy_getinfo(x->handle, CURLINFO_REQUEST_SIZE, &request_bytes);
+    lib.curl_easy_getinfo(x->handle, CURLINFO_HTTP_CONNECTCODE, &tunnel_status);
+    /* The size counts what asks a proxy for a tunnel. On a new connection nothing went before that. */
+    bool has_no_tunnel = tunnel_status >= 300;
+    x->response->was_sent =
+        (request_bytes > 0 || code == CURLE_SEND_ERROR) && !(has_no_tunnel && x->request->at_most_once);
     if (x->status != CALVE_OK) {
         x->response->is_passing = x->status == CALVE_IO;
         return x->status;
     }
     if (code == CURLE_OUT_OF_MEMORY) return calve_error_nomem(x->err);
     bool is_trust = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
-    x->response->is_passing = !is_trust && code != CURLE_SSL_CERTPROBLEM && code != CURLE_URL_MALFORMAT;
+    x->response->is_passing = !is_trust && code != CURLE_SSL_CERTPROBLEM && code != CURLE_URL_MALFORMAT &&
+                              (!has_no_tunnel || may_pass(tunnel_status));
     /* libcurl's words about a malformed proxy quote it, password and all. */
     bool is_safe = problem[0] && !strchr(problem, '@');
     return calve_error_set(x->err, CALVE_IO, "%s%s", is_safe ? problem : lib.curl_easy_strerror(code),
@@ -297,7 +322,7 @@ calve_status calve_http_send(calve_http_response *out, calve_http *http, const c
     exchange x = {http, request, out, .moved_at_ms = steady_ms(), .err = err};
     char problem[CURL_ERROR_SIZE] = "";
     struct curl_slist *lines = NULL;
-    CURL *handle = take_handle(http);
+    CURL *handle = x.handle = take_handle(http);
     calve_status st;
     CALVE_CHECK(calve_allocated(handle, err));
     CALVE_CHECK(list_headers(&lines, &request->headers, err));
@@ -307,9 +332,9 @@ calve_status calve_http_send(calve_http_response *out, calve_http *http, const c
     CURLcode code = lib.curl_easy_perform(handle);
     calve_sigpipe_restore(guard);
     out->was_sent = true;
-    if (code != CURLE_OK) CALVE_CHECK(describe_failure(&x, handle, code, problem));
+    if (code != CURLE_OK) CALVE_CHECK(describe_failure(&x, code, problem));
     if (request->into && out->status == 206 && x.received != request->into_size) CALVE_CHECK(wrong_size(err));
-    out->is_passing = out->status == 408 || out->status == 429 || (out->status >= 500 && out->status != 501);
+    out->is_passing = may_pass(out->status);
 done:
     return_handle(http, handle);
     lib.curl_slist_free_all(lines);
