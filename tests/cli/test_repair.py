@@ -110,6 +110,24 @@ def test_lost_rows_come_back_only_by_name_and_not_if_deleted_or_restored_since(s
     assert {kind for kind, *_ in gist(stage.audit())} <= {"lineage-lost"}
 
 
+def test_a_lost_row_stays_away_if_its_key_was_deleted_under_a_later_partitioning(calve):
+    stage = Stage(calve, ids=[1])
+    stage.sql("ALTER TABLE $t ADD PARTITION FIELD truncate(2, id)")
+    stage.insert(2, 3, 4, 5, 6)
+    stage.sql("ALTER TABLE $t REPLACE PARTITION FIELD truncate(2, id) WITH id")
+    stage.rewrite([1, 2], "replace")
+    stage.run("rewrite-manifests", "--rewrite-all")
+    with stage.metadata() as document:  # so that the keys are confined to their partitions, as Flink's are
+        *earlier, latest = document["partition-specs"]
+        document["partition-specs"] = [latest]
+    stage.delete_keys(3, 4)
+    with stage.metadata() as document:
+        document["partition-specs"] = [*earlier, latest]
+    assert set(calve.column("SELECT spec_id FROM db.t.delete_files")) == {latest["spec-id"]}
+    stage.repair("--finding", named(stage, "lost"))
+    assert stage.rows() == [1, 2, 5, 6]
+
+
 def test_altered_rows_get_their_values_back_unless_one_was_deleted_since(calve):
     stage = Stage(calve)
     damaged = stage.rewrite([(1, "x"), (2, "x"), 3, 4, 5, 6], "replace")

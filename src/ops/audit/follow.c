@@ -5,6 +5,7 @@
  * one, and a repair never removes it. */
 #include "ops/audit/trial.h"
 #include "verify/match.h"
+#include "verify/reach.h"
 
 typedef struct {
     calve_finding *finding;
@@ -56,6 +57,37 @@ done:
     return st == CALVE_OK ? calve_row_set_apply(rows, &one->ended, &r->c.view, deletes, err) : st;
 }
 
+/* A lost row whose key has been deleted since must not be put back. Writers cover only the partitionings that
+ * live files have, so a delete under another one counts in every partition of a file that is gone. */
+static calve_status strike_missing(race *r, calve_row_set *missing, const calve_entries *by_key,
+                                   calve_error *err) {
+    calve_entries deletes = {0};
+    calve_map partitions = {0};
+    calve_status st;
+    for (size_t i = 0; by_key->count && i < missing->count; i++) {
+        const calve_entry *file = missing->items[i].file;
+        CALVE_CHECK(calve_map_put(&partitions, file->partition_key, file, err));
+    }
+    for (size_t i = 0; i < by_key->count; i++) {
+        const calve_entry *delete = by_key->items[i];
+        CALVE_CHECK(CALVE_VEC_PUSH(&deletes, delete, err));
+        if (calve_reaches_every_partition(r->c.view.metadata, delete)) continue;
+        for (size_t k = 0; k < partitions.entries.count; k++) {
+            const calve_entry *file = partitions.entries.items[k].value;
+            if (file->spec_id == delete->spec_id) continue;
+            calve_entry *moved = calve_arena_copy(&r->arena, delete, sizeof *delete);
+            CALVE_CHECK(calve_allocated(moved, err));
+            moved->partition_key = file->partition_key;
+            CALVE_CHECK(CALVE_VEC_PUSH(&deletes, moved, err));
+        }
+    }
+    st = calve_row_set_apply(missing, NULL, &r->c.view, &deletes, err);
+done:
+    CALVE_VEC_FREE(&deletes);
+    calve_map_free(&partitions);
+    return st;
+}
+
 /* Tells whether the commit's new rows may hold anything of interest. */
 static calve_status take_all_affected(bool *matters, race *r, calve_error *err) {
     calve_map removed = {0}, relisted = {0};
@@ -67,8 +99,7 @@ static calve_status take_all_affected(bool *matters, race *r, calve_error *err) 
     for (runner *one = r->runners.items; one < r->runners.items + r->started; one++) {
         CALVE_CHECK(take_affected(r, one, 0, &removed, &relisted, err));
         CALVE_CHECK(take_affected(r, one, 1, &removed, &relisted, err));
-        /* A lost row whose key has been deleted since must not be put back. */
-        CALVE_CHECK(calve_row_set_apply(&one->trail->missing, NULL, &r->c.view, &by_key, err));
+        CALVE_CHECK(strike_missing(r, &one->trail->missing, &by_key, err));
         *matters |=
             one->leaving[0].count || one->leaving[1].count || one->ended.count || one->trail->missing.count;
     }
