@@ -6,6 +6,7 @@
 #include "catalog/folder.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/fault.h"
 #include "catalog/backoff.h"
@@ -291,4 +292,27 @@ done:
     calve_buf_free(&c.found);
     calve_arena_free(&c.arena);
     return st;
+}
+
+calve_status calve_same_folder(bool *out, calve_arena *arena, const char *a, const char *b,
+                               calve_error *err) {
+    struct stat first, second;
+    if (calve_path_local(a) && calve_path_local(b) && stat(calve_path_local(a), &first) == 0) {
+        *out = stat(calve_path_local(b), &second) == 0 && first.st_dev == second.st_dev &&
+               first.st_ino == second.st_ino;
+        return CALVE_OK;
+    }
+    CALVE_TRY(calve_path_normal(&a, arena, a, err));
+    CALVE_TRY(calve_path_normal(&b, arena, b, err));
+    *out = strcmp(a, b) == 0;
+    return CALVE_OK;
+}
+
+calve_status calve_folder_holds(bool *out, calve_arena *arena, const char *folder, const char *file,
+                                calve_error *err) {
+    CALVE_TRY(calve_path_normal(&folder, arena, folder, err));
+    CALVE_TRY(calve_path_normal(&file, arena, file, err));
+    const char *parent = calve_arena_printf(arena, "%.*s", (int)(calve_path_name(file) - file), file);
+    CALVE_TRY(calve_allocated(parent, err));
+    return calve_same_folder(out, arena, folder, parent, err);
 }

@@ -19,4 +19,11 @@ CALVE_MUST_USE calve_status calve_folder_commit(calve_metadata **out, const calv
                                                 const calve_metadata *base, const calve_metadata *next,
                                                 calve_error *err);
 
+/* Both see through symbolic links and spellings. The second asks whether the file is directly in the folder.
+ */
+CALVE_MUST_USE calve_status calve_same_folder(bool *out, calve_arena *arena, const char *a, const char *b,
+                                              calve_error *err);
+CALVE_MUST_USE calve_status calve_folder_holds(bool *out, calve_arena *arena, const char *folder,
+                                               const char *file, calve_error *err);
+
 #endif

@@ -2,8 +2,6 @@
  * paths.
  *
  * A table here is writable only when its folder alone decides what its current version is. */
-#include <sys/stat.h>
-
 #include "catalog/backend.h"
 #include "catalog/folder.h"
 #include "catalog/version.h"
@@ -41,26 +39,12 @@ static calve_status folder_of(const char **out, calve_arena *arena, const hadoop
     return CALVE_OK;
 }
 
-static calve_status same_folder(bool *out, calve_arena *arena, const char *a, const char *b,
-                                calve_error *err) {
-    struct stat first, second;
-    if (calve_path_local(a) && calve_path_local(b) && stat(calve_path_local(a), &first) == 0) {
-        *out = stat(calve_path_local(b), &second) == 0 && first.st_dev == second.st_dev &&
-               first.st_ino == second.st_ino;
-        return CALVE_OK;
-    }
-    CALVE_TRY(calve_path_normal(&a, arena, a, err));
-    CALVE_TRY(calve_path_normal(&b, arena, b, err));
-    *out = strcmp(a, b) == 0;
-    return CALVE_OK;
-}
-
 /* Said once, when the table is opened. */
 static calve_status warn_of_doubts(calve_arena *arena, const hadoop_catalog *catalog, const char *folder,
                                    const calve_metadata *metadata, calve_error *err) {
     bool at_home;
     int64_t number;
-    CALVE_TRY(same_folder(&at_home, arena, folder, metadata->location, err));
+    CALVE_TRY(calve_same_folder(&at_home, arena, folder, metadata->location, err));
     if (!at_home && !catalog->relocate)
         calve_env_warn(catalog->base.env,
                        "the table in %s records its location as %s, and its files are read from there; "
@@ -108,7 +92,7 @@ static calve_status why_read_only(const char **out, calve_arena *arena, calve_ca
     bool at_home;
     int64_t number;
     CALVE_TRY(folder_of(&folder, arena, catalog, name, err));
-    CALVE_TRY(same_folder(&at_home, arena, folder, metadata->location, err));
+    CALVE_TRY(calve_same_folder(&at_home, arena, folder, metadata->location, err));
     *out = NULL;
     if (is_metadata_file(catalog, name)) {
         *out = "a metadata file is one fixed version; to write, name the table in its catalog, or its folder";
@@ -222,7 +206,7 @@ static calve_status place_table(const char **out, calve_arena *arena, hadoop_cat
     bool taken, agrees = true;
     CALVE_TRY(folder_of(out, arena, catalog, name, err));
     CALVE_TRY(calve_path_absolute(out, arena, *out, err));
-    if (wanted) CALVE_TRY(same_folder(&agrees, arena, *out, wanted, err));
+    if (wanted) CALVE_TRY(calve_same_folder(&agrees, arena, *out, wanted, err));
     if (!agrees)
         return calve_error_set(err, CALVE_INVALID,
                                "table %s is found by its folder, so its location cannot be %s", name, wanted);

@@ -155,6 +155,9 @@ static calve_status check_in_place(calve_arena *arena, const calve_metadata *bas
     CALVE_TRY(calve_path_normal(&moved, arena,
                                 calve_props_get(&base->properties, "write.metadata.path", usual), err));
     if (calve_path_is_inside(current, usual) || calve_path_is_inside(current, moved)) return CALVE_OK;
+    bool is_linked;
+    CALVE_TRY(calve_folder_holds(&is_linked, arena, moved, current, err));
+    if (is_linked) return CALVE_OK;
     return calve_error_set(
         err, CALVE_DENIED,
         "the metadata file %s is not in %s, so it may be a copy: move it there and register it again",

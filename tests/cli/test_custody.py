@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from upkeep import (
     age,
@@ -410,6 +412,41 @@ def test_a_forged_location_gets_nothing_deleted(calve, command, forged):
     edit_metadata(calve, location="/" if forged == "/" else str(calve.cwd))
     result = calve.attempt(*COMMANDS[command])
     assert result.returncode in (0, 1, 3) and victim.exists(), result
+
+
+def test_a_table_that_is_registered_by_another_spelling_of_its_folder_is_no_copy(calve):
+    home = calve.cwd / "home"
+    home.mkdir()
+    (calve.cwd / "mount").symlink_to(home)
+    calve.sql(f"CREATE TABLE db.t (id BIGINT, g BIGINT, s STRING) LOCATION '{calve.cwd}/mount'")
+    insert(calve, [1])
+    real = metadata_file(calve).resolve()
+    calve.sql(f"DROP TABLE db.t; CALL system.register_table('db.t', '{real}')")
+    calve.run("maintain", "db.t")
+    insert(calve, [2])
+    assert ids(calve) == [1, 2]
+
+
+def test_a_warehouse_that_is_a_mere_name_vouches_for_no_folder(calve):
+    victim = stray(calve.cwd / "sales" / "files" / "victim.parquet")
+    calve.sql(f"CREATE TABLE db.t (id BIGINT) TBLPROPERTIES ('write.data.path'='{victim.parent}')")
+    named = with_setting(calve, "true").with_env(PYICEBERG_CATALOG__DEFAULT__WAREHOUSE="sales")
+    assert "claims the folder" in named.fails("remove-orphans", "db.t", "--location", victim.parent)
+    assert victim.exists()
+
+
+def test_a_file_is_not_added_again_through_a_link(calve):
+    create(calve)
+    source = calve.cwd / "source"
+    source.mkdir()
+    pq.write_table(pa.table({"id": [1]}), source / "a.parquet")
+    (calve.cwd / "mount").symlink_to(source)
+    (source / "latest.parquet").symlink_to("a.parquet")
+    assert "are one file" in calve.fails("add-files", "db.t", source)
+    (source / "latest.parquet").unlink()
+    calve.run("add-files", "db.t", calve.cwd / "mount")
+    assert "already in the table" in calve.fails("add-files", "db.t", source)
+    assert ids(calve) == [1]
 
 
 def test_a_commit_does_not_move_a_table_to_a_forged_location(calve):

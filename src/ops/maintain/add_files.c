@@ -6,6 +6,7 @@
 #include "ops/commands.h"
 #include "ops/maintain/hive.h"
 #include "ops/maintain/measure.h"
+#include "ops/maintain/reach.h"
 #include "ops/maintain/upkeep.h"
 #include "storage/path.h"
 #include "table/entry_reader.h"
@@ -119,18 +120,22 @@ static calve_status apply_filter(adoption *a, calve_error *err) {
 static calve_status refuse_duplicates(const adoption *a, calve_error *err) {
     calve_entries live = {0};
     calve_map paths = {0};
-    const char *normal;
+    const char *real;
     calve_status st;
     CALVE_CHECK(calve_view_files(&live, NULL, &a->change->view, a->change->read, err));
     for (size_t i = 0; i < live.count; i++) {
-        CALVE_CHECK(calve_path_normal(&normal, &paths.keys, live.items[i]->path, err));
-        CALVE_CHECK(calve_map_put(&paths, calve_bytes_of(normal), a, err));
+        CALVE_CHECK(calve_real_path(&real, &paths.keys, live.items[i]->path, err));
+        CALVE_CHECK(calve_map_put(&paths, calve_bytes_of(real), NULL, err));
     }
     for (size_t i = 0; i < a->files.count; i++) {
-        CALVE_CHECK(calve_path_normal(&normal, &paths.keys, a->files.items[i].path, err));
-        if (calve_map_get(&paths, calve_bytes_of(normal)))
-            CALVE_CHECK(
-                calve_error_set(err, CALVE_EXISTS, "%s is already in the table", a->files.items[i].path));
+        const char *path = a->files.items[i].path;
+        CALVE_CHECK(calve_real_path(&real, &paths.keys, path, err));
+        const calve_map_entry *twin = calve_map_find(&paths, calve_bytes_of(real));
+        if (twin && twin->value)
+            CALVE_CHECK(calve_error_set(err, CALVE_INVALID, "%s and %s are one file",
+                                        (const char *)twin->value, path));
+        if (twin) CALVE_CHECK(calve_error_set(err, CALVE_EXISTS, "%s is already in the table", path));
+        CALVE_CHECK(calve_map_put(&paths, calve_bytes_of(real), path, err));
     }
 done:
     calve_map_free(&paths);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "catalog/folder.h"
 #include "ops/maintain/reach.h"
 #include "ops/purge.h"
 #include "storage/path.h"
@@ -38,18 +39,19 @@ static calve_status add_folder(vouchers *v, const char *folder, calve_error *err
 
 /* It is the catalog that says where the current version is, and not the metadata. */
 static calve_status add_home(vouchers *v, const calve_metadata *metadata, calve_error *err) {
-    const char *current, *usual;
     if (!metadata->path) return CALVE_OK;
-    CALVE_TRY(calve_path_normal(&current, &v->arena, metadata->path, err));
-    CALVE_TRY(calve_path_normal(&usual, &v->arena, metadata->location, err));
-    usual = calve_arena_printf(&v->arena, "%s/metadata/%s", usual, calve_path_name(current));
+    const char *usual = calve_arena_printf(&v->arena, "%s/metadata", metadata->location);
+    bool is_home;
     CALVE_TRY(calve_allocated(usual, err));
-    return strcmp(current, usual) == 0 ? add_folder(v, metadata->location, err) : CALVE_OK;
+    CALVE_TRY(calve_folder_holds(&is_home, &v->arena, usual, metadata->path, err));
+    return is_home ? add_folder(v, metadata->location, err) : CALVE_OK;
 }
 
 static calve_status add_settings(vouchers *v, const calve_props *settings, calve_error *err) {
     const char *warehouse = calve_props_get(settings, "warehouse", "");
-    if (*warehouse) CALVE_TRY(resolve(&v->warehouse, &v->arena, warehouse, err));
+    /* A REST catalog's warehouse may be a mere name, which says nothing of the working folder. */
+    if (*warehouse == '/' || calve_path_scheme(warehouse).size)
+        CALVE_TRY(resolve(&v->warehouse, &v->arena, warehouse, err));
     const char *variable = getenv(ALLOWED_VARIABLE);
     char *rest = calve_arena_printf(&v->arena, "%s,%s", calve_props_get(settings, ALLOWED_SETTING, ""),
                                     variable ? variable : "");
