@@ -22,7 +22,9 @@ class ArrowData(Protocol):
 
 Parameters = Sequence[object] | Mapping[str, object]
 Path = str | os.PathLike[str]
-Option = str | int | bool | os.PathLike[str] | datetime.timedelta | datetime.datetime | Sequence[str] | None
+Option = (
+    str | int | bool | os.PathLike[str] | datetime.timedelta | datetime.datetime | Sequence[str | int] | None
+)
 
 MAX_PRECISION = 38
 
@@ -95,7 +97,7 @@ def option_text(value: Option) -> str:
         case os.PathLike():
             return os.fspath(value)
         case list() | tuple():
-            return ",".join(value)
+            return ",".join(map(str, value))
     return str(value)
 
 

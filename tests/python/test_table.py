@@ -148,7 +148,9 @@ def test_each_step_of_maintenance_does_its_part_and_keeps_the_rows(table, pyiceb
         pq.read_table(task.file.file_path.removeprefix("file:"))["id"].to_pylist(),
     ) == (set(), [4, 3, 2])
     table.expire(older_than=NOW, retain_last=2)
-    assert len(pyiceberg.table("db.t").snapshots()) == 2
+    older, newer = (each.snapshot_id for each in pyiceberg.table("db.t").snapshots())
+    table.expire(snapshots=[older])
+    assert [each.snapshot_id for each in pyiceberg.table("db.t").snapshots()] == [newer]
     stray = tmp_path / "warehouse/db/t/data/stray.parquet"
     stray.write_text("x")
     table.remove_orphans(older_than=datetime.timedelta(days=2), yes=True)
