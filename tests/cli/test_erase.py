@@ -497,3 +497,14 @@ def test_a_lost_puffin_file_of_other_rows_stops_no_erasure(calve):
     calve.sql(f"INSERT INTO db.t VALUES {ROW}")
     lost.unlink()
     assert (one(calve, *ERASE)["complete"], left(calve), ids(calve)) == (True, [], [2])
+
+
+@pytest.mark.parametrize("removal", ["DROP COLUMN s", "RENAME COLUMN s TO former"])
+def test_an_earlier_column_of_the_same_name_is_warned_of(calve, removal):
+    create(calve)
+    calve.sql(f"INSERT INTO db.t VALUES {ROW}")
+    assert "another column" not in calve.attempt(*ERASE, "--dry-run").stderr
+    calve.sql(f"ALTER TABLE db.t {removal}; ALTER TABLE db.t ADD COLUMN s STRING")
+    assert "s was once the name of another column" in calve.attempt(*ERASE).stderr
+    calve.run("erase", "db.t", "--where", f"id = {SECRET_ID}", "--yes")
+    assert not left(calve)

@@ -206,6 +206,34 @@ static calve_status write_receipt(job *j, calve_error *err) {
                                  err);
 }
 
+static bool had_namesake(const calve_metadata *metadata, const char *name, int32_t id) {
+    for (size_t i = 0; i < metadata->schema_count; i++) {
+        const calve_field *field;
+        calve_error absent;
+        if (calve_schema_lookup(&field, metadata->schemas[i].type, name, &absent) == CALVE_OK &&
+            field->id != id)
+            return true;
+    }
+    return false;
+}
+
+/* Time travel shows such a column under the very name that the condition has. */
+static calve_status warn_of_namesakes(calve_erasure *e, calve_error *err) {
+    const calve_metadata *metadata = e->traces.metadata;
+    for (size_t i = 0; i < e->traces.columns.count; i++) {
+        int32_t id = e->traces.columns.items[i];
+        if (!calve_schema_find(metadata->schema->type, id, NULL)) continue;
+        const char *name = calve_schema_full_name(&e->custody.arena, metadata->schema->type, id);
+        CALVE_TRY(calve_allocated(name, err));
+        if (had_namesake(metadata, name, id))
+            calve_env_warn(e->custody.session->env,
+                           "%s was once the name of another column, whose values are not searched: name "
+                           "those rows by other columns",
+                           name);
+    }
+    return CALVE_OK;
+}
+
 static calve_status erase(job *j, calve_session *session, const char *table, const char *where,
                           calve_error *err) {
     calve_erasure *e = &j->erasure;
@@ -215,6 +243,7 @@ static calve_status erase(job *j, calve_session *session, const char *table, con
     CALVE_TRY(session->bind_condition(&e->traces.condition, &e->custody.arena, session,
                                       view->metadata->schema->type, where, err));
     CALVE_TRY(calve_traces_survey(&e->traces, view, err));
+    CALVE_TRY(warn_of_namesakes(e, err));
     CALVE_TRY(calve_remains_find(&e->remains, &e->custody, &e->traces, NULL, err));
     CALVE_TRY(note_findings(j, err));
     if (session->dry_run) {
