@@ -16,7 +16,8 @@ typedef struct {
     int64_t snapshot_id, target_bytes;
     calve_manifest_list parent;
     bool *reopened;      /* for each of the parent's manifests */
-    calve_map leaving;   /* the files that go */
+    calve_map leaving;   /* the data files that go */
+    calve_map dropped;   /* the listings of delete files that go */
     calve_entries loose; /* every entry to be written */
     calve_paths *written;
     calve_arena *path_arena;
@@ -29,11 +30,16 @@ static bool has_no_live_file(const calve_manifest *m) {
     return m->files[CALVE_ADDED] == 0 && m->files[CALVE_EXISTING] == 0;
 }
 
+static bool is_leaving(const assembly *a, const calve_entry *entry) {
+    return entry->content == CALVE_DATA ? calve_entry_map_get(&a->leaving, entry) != NULL
+                                        : calve_listing_map_get(&a->dropped, entry) != NULL;
+}
+
 static calve_status find_leaving_in(size_t *found, assembly *a, size_t index, calve_error *err) {
     calve_entry_list entries;
     CALVE_TRY(calve_view_entries(&entries, a->view, &a->parent.items[index], err));
     for (size_t i = 0; i < entries.count; i++) {
-        if (!is_live(&entries.items[i]) || !calve_entry_map_get(&a->leaving, &entries.items[i])) continue;
+        if (!is_live(&entries.items[i]) || !is_leaving(a, &entries.items[i])) continue;
         a->reopened[index] = true;
         ++*found;
     }
@@ -92,7 +98,7 @@ static calve_status find_ages(ages *out, const assembly *a, bool thorough, calve
         calve_entry_list entries;
         CALVE_TRY(calve_view_entries(&entries, a->view, manifest, err));
         for (size_t i = 0; i < entries.count; i++)
-            if (is_live(&entries.items[i]) && !calve_entry_map_get(&a->leaving, &entries.items[i]))
+            if (is_live(&entries.items[i]) && !is_leaving(a, &entries.items[i]))
                 CALVE_TRY(note_age(out, &entries.items[i], thorough, err));
     }
     return CALVE_OK;
@@ -117,14 +123,14 @@ static calve_status find_leaving_deletes(assembly *a, calve_error *err) {
     calve_status st = CALVE_OK;
     if (sweeps) CALVE_CHECK(find_ages(&age, a, change->drops_spent_deletes, err));
     for (size_t i = 0; i < change->removed_deletes.count; i++)
-        CALVE_CHECK(calve_entry_map_put(&a->leaving, change->removed_deletes.items[i], a, err));
+        CALVE_CHECK(calve_listing_map_put(&a->dropped, change->removed_deletes.items[i], a, err));
     for (size_t m = 0; m < a->parent.count; m++) {
         calve_entry_list entries;
         if (!a->parent.items[m].holds_deletes) continue;
         CALVE_CHECK(calve_view_entries(&entries, a->view, &a->parent.items[m], err));
         for (size_t i = 0; sweeps && i < entries.count; i++)
             if (is_live(&entries.items[i]) && is_spent(a, &age, &entries.items[i]))
-                CALVE_CHECK(calve_entry_map_put(&a->leaving, &entries.items[i], a, err));
+                CALVE_CHECK(calve_listing_map_put(&a->dropped, &entries.items[i], a, err));
         CALVE_CHECK(find_leaving_in(&(size_t){0}, a, m, err));
     }
 done:
@@ -181,8 +187,7 @@ static calve_status sort_out(assembly *a, calve_error *err) {
         for (size_t i = 0; i < entries.count; i++) {
             const calve_entry *entry = &entries.items[i];
             if (is_live(entry))
-                CALVE_TRY(loosen(
-                    a, entry, calve_entry_map_get(&a->leaving, entry) ? CALVE_DELETED : CALVE_EXISTING, err));
+                CALVE_TRY(loosen(a, entry, is_leaving(a, entry) ? CALVE_DELETED : CALVE_EXISTING, err));
         }
     }
     for (size_t i = 0; i < a->change->added.count; i++)
@@ -274,6 +279,7 @@ calve_status calve_manifests_apply(calve_manifest_set *out, const calve_view *vi
     st = write_loose(&a, err);
 done:
     calve_map_free(&a.leaving);
+    calve_map_free(&a.dropped);
     CALVE_VEC_FREE(&a.loose);
     return st;
 }

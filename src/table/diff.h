@@ -21,4 +21,10 @@ CALVE_MUST_USE calve_status calve_entry_map_put(calve_map *map, const calve_entr
                                                 calve_error *err);
 void *calve_entry_map_get(const calve_map *map, const calve_entry *entry);
 
+/* The same by sequence number and partition too. A writer that repeats a commit lists a delete file twice,
+ * and one listing may be spent while the other still applies. */
+CALVE_MUST_USE calve_status calve_listing_map_put(calve_map *map, const calve_entry *entry, const void *value,
+                                                  calve_error *err);
+void *calve_listing_map_get(const calve_map *map, const calve_entry *entry);
+
 #endif

@@ -55,7 +55,7 @@ static calve_status list_deletes(trial *t, calve_entries *changed, calve_error *
     calve_map removed = {0};
     calve_status st = CALVE_OK;
     for (size_t i = 0; i < change->removed_deletes.count; i++) {
-        CALVE_CHECK(calve_entry_map_put(&removed, change->removed_deletes.items[i], change, err));
+        CALVE_CHECK(calve_listing_map_put(&removed, change->removed_deletes.items[i], change, err));
         CALVE_CHECK(CALVE_VEC_PUSH(changed, change->removed_deletes.items[i], err));
     }
     for (size_t i = 0; i < change->added.count; i++) {
@@ -70,7 +70,7 @@ static calve_status list_deletes(trial *t, calve_entries *changed, calve_error *
     if (!change->touches.count && !changed->count) goto done;
     CALVE_CHECK(calve_view_files(NULL, &t->deletes_before, &change->view, change->read, err));
     for (size_t i = 0; i < t->deletes_before.count; i++)
-        if (!calve_entry_map_get(&removed, t->deletes_before.items[i]))
+        if (!calve_listing_map_get(&removed, t->deletes_before.items[i]))
             CALVE_CHECK(CALVE_VEC_PUSH(&t->deletes_after, t->deletes_before.items[i], err));
 done:
     calve_map_free(&removed);

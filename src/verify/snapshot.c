@@ -94,30 +94,34 @@ done:
 
 static calve_status check_removed(const calve_change *change, const calve_diff *diff, const calve_view *view,
                                   const calve_snapshot *staged, calve_error *err) {
-    calve_map meant = {0};
+    calve_map meant = {0}, meant_deletes = {0}, found_deletes = {0};
     calve_entries dropped = {0};
     calve_status st;
     for (size_t i = 0; i < change->touches.count; i++)
         if (change->touches.items[i]->removed)
             CALVE_CHECK(calve_entry_map_put(&meant, change->touches.items[i]->file, change, err));
     for (size_t i = 0; i < change->removed_deletes.count; i++)
-        CALVE_CHECK(calve_entry_map_put(&meant, change->removed_deletes.items[i], change, err));
+        CALVE_CHECK(calve_listing_map_put(&meant_deletes, change->removed_deletes.items[i], change, err));
     size_t found = 0;
     for (size_t i = 0; i < diff->removed.count; i++) {
         const calve_entry *entry = diff->removed.items[i];
         if (calve_entry_map_get(&meant, entry))
             found++;
+        else if (calve_listing_map_get(&meant_deletes, entry))
+            CALVE_CHECK(calve_listing_map_put(&found_deletes, entry, entry, err));
         else if (entry->content == CALVE_DATA)
             CALVE_CHECK(refuse(entry, "lose", err));
         else if (!calve_map_get(&meant, calve_entry_target(entry)))
             CALVE_CHECK(CALVE_VEC_PUSH(&dropped, entry, err));
     }
-    if (found != meant.entries.count)
+    if (found != meant.entries.count || found_deletes.entries.count != meant_deletes.entries.count)
         CALVE_CHECK(calve_error_set(err, CALVE_VERIFY_FAILED,
                                     "the new manifests keep a file that the change removes"));
     st = check_spent(&dropped, view, staged, err);
 done:
     calve_map_free(&meant);
+    calve_map_free(&meant_deletes);
+    calve_map_free(&found_deletes);
     CALVE_VEC_FREE(&dropped);
     return st;
 }
