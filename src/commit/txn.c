@@ -13,6 +13,7 @@
 #include "commit/summary.h"
 #include "commit/validate.h"
 #include "storage/path.h"
+#include "table/remapping.h"
 
 enum { STALE_AFTER_MS = 250, SNAPSHOTS_PARSED_PER_MS = 40, FEW_FILES = 4 };
 
@@ -181,13 +182,18 @@ done:
     return st;
 }
 
+static calve_status stage_alteration(calve_txn *txn, const step *s, json_t *updates, calve_error *err) {
+    const calve_metadata *before = txn->view.metadata;
+    CALVE_TRY(s->alter(updates, before, s->context, err));
+    CALVE_TRY(advance(txn, updates, calve_env_now_ms(txn->view.env), err));
+    return calve_check_remapping(before, &txn->view, err);
+}
+
 static calve_status stage_step(calve_txn *txn, const step *s, calve_error *err) {
     if (s->change && !s->snapshot_id) return calve_validate(s->change, &txn->view, err);
     json_t *updates = json_array();
     CALVE_TRY(calve_allocated(updates, err));
-    calve_status st = s->change ? stage_change(txn, s, updates, err)
-                                : s->alter(updates, txn->view.metadata, s->context, err);
-    if (st == CALVE_OK && !s->change) st = advance(txn, updates, calve_env_now_ms(txn->view.env), err);
+    calve_status st = s->change ? stage_change(txn, s, updates, err) : stage_alteration(txn, s, updates, err);
     json_decref(updates);
     return st;
 }
