@@ -4,6 +4,8 @@
  * rewrite copies the rows that do not match, so any new delete that applies to its source must stop it. */
 #include "commit/validate.h"
 
+#include <strings.h>
+
 #include "scan/delete_index.h"
 #include "table/diff.h"
 
@@ -30,18 +32,62 @@ static bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+static calve_status check_schema(const calve_metadata *then, const calve_metadata *now, calve_error *err) {
+    if (now == then) return CALVE_OK;
+    json_t *was = NULL, *is = NULL;
+    calve_status st;
+    CALVE_CHECK(calve_schema_version_to_json(&was, then->schema, err));
+    CALVE_CHECK(calve_schema_version_to_json(&is, now->schema, err));
+    if (!json_equal(was, is)) st = conflict(err, "changed the schema", "");
+done:
+    json_decref(was);
+    json_decref(is);
+    return st;
+}
+
+static bool same_spec(const calve_spec *was, const calve_spec *is) {
+    if (!is || is->field_count != was->field_count) return false;
+    for (size_t i = 0; i < was->field_count; i++)
+        if (is->fields[i].source_id != was->fields[i].source_id ||
+            strcasecmp(is->fields[i].transform_text, was->fields[i].transform_text) != 0)
+            return false;
+    return true;
+}
+
+static bool same_order(const calve_sort_order *was, const calve_sort_order *is) {
+    if (!was || !was->field_count) return true;
+    if (!is || is->field_count != was->field_count) return false;
+    for (size_t i = 0; i < was->field_count; i++) {
+        const calve_sort_field *a = &was->fields[i], *b = &is->fields[i];
+        if (a->source_id != b->source_id || a->descending != b->descending ||
+            a->nulls_last != b->nulls_last || a->transform.kind != b->transform.kind ||
+            a->transform.parameter != b->transform.parameter)
+            return false;
+    }
+    return true;
+}
+
+/* Equal ids prove nothing: a rival may have taken one that an earlier step of this transaction gave out. */
+static calve_status check_layout(const calve_change *change, const calve_metadata *now, calve_error *err) {
+    const calve_metadata *then = change->view.metadata;
+    CALVE_TRY(check_schema(then, now, err));
+    for (size_t i = 0; i < change->added.count; i++) {
+        int32_t spec = change->added.items[i]->spec_id, order = change->added.items[i]->sort_order_id;
+        if (!same_spec(calve_metadata_spec(then, spec), calve_metadata_spec(now, spec)))
+            return conflict(err, "changed the partitioning", "");
+        if (!same_order(calve_metadata_sort_order(then, order), calve_metadata_sort_order(now, order)))
+            return conflict(err, "changed the sort order", "");
+    }
+    return CALVE_OK;
+}
+
 static calve_status check_table(const calve_change *change, const calve_metadata *now, calve_error *err) {
     const calve_metadata *then = change->view.metadata;
     const calve_ref *ref = calve_metadata_ref(now, change->branch);
     if (now->format_version != then->format_version) return conflict(err, "upgraded the table", "");
-    if (now->schema->id != then->schema->id) return conflict(err, "changed the schema", "");
+    CALVE_TRY(check_layout(change, now, err));
     if (ref ? ref->is_tag : calve_metadata_ref(then, change->branch) && strcmp(change->branch, "main") != 0)
         return conflict(err, "dropped the branch ", change->branch);
-    for (size_t i = 0; i < change->added.count; i++) {
-        const calve_spec *was = calve_metadata_spec(then, change->added.items[i]->spec_id),
-                         *is = calve_metadata_spec(now, was->id);
-        if (!is || is->field_count != was->field_count) return conflict(err, "changed the partitioning", "");
-    }
     if (now->spec->id != then->spec->id && has_scoped_keys(change))
         return conflict(err, "changed the partitioning", "");
     for (size_t i = 0; i < change->properties.count; i++) {

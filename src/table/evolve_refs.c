@@ -103,12 +103,23 @@ static calve_status roll_back(calve_alter_planner *p, calve_error *err) {
         "cannot roll back to snapshot %" PRId64 ": it is not an ancestor of the current one", id);
 }
 
+/* An ancestor that the log leaves out may never have been current, as within a transaction. */
 static calve_status roll_back_to_time(calve_alter_planner *p, calve_error *err) {
-    for (const calve_snapshot *at = p->base->current; at;
-         at = calve_metadata_snapshot(p->base, at->parent_id))
-        if (at->timestamp_ms < p->action->timestamp_ms) return move_branch(p, "main", at->id, err);
-    return calve_error_set(err, CALVE_NOT_FOUND,
-                           "cannot roll back: main has no snapshot from before that time");
+    const calve_metadata *base = p->base;
+    const calve_snapshot *at = base->current;
+    calve_map logged = {0};
+    calve_status st;
+    for (size_t i = 0; i < base->snapshot_log_count; i++)
+        CALVE_CHECK(calve_map_put(&logged, CALVE_KEY(base->snapshot_log[i].snapshot_id), base, err));
+    while (at && (at->timestamp_ms >= p->action->timestamp_ms ||
+                  (base->snapshot_log_count && !calve_map_get(&logged, CALVE_KEY(at->id)))))
+        at = calve_metadata_snapshot(base, at->parent_id);
+    st = at ? move_branch(p, "main", at->id, err)
+            : calve_error_set(err, CALVE_NOT_FOUND,
+                              "cannot roll back: main has no snapshot from before that time in its log");
+done:
+    calve_map_free(&logged);
+    return st;
 }
 
 static calve_status set_current(calve_alter_planner *p, calve_error *err) {
