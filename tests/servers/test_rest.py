@@ -562,3 +562,27 @@ def test_a_refusal_that_cannot_be_checked_keeps_its_files(through, lake, rest, s
     ours = through(serve(repeat_and_then_deny).address)
     assert "may have landed" in ours.fails("sql", f"INSERT INTO {space}.t VALUES (7)", code=5)
     assert ids(lake, f"{space}.t") == [7]
+
+
+def test_a_first_row_keeps_a_column_from_becoming_required(through, lake, rest, serve, space):
+    lake.sql(f"CREATE TABLE {space}.t (id INT)")
+    rivals = [f"INSERT INTO {space}.t VALUES (NULL)"]
+
+    def overtake(request):
+        if is_commit(request) and rivals:
+            lake.sql(rivals.pop())
+        return forward(rest, request)
+
+    alter = f"ALTER TABLE {space}.t ALTER COLUMN id SET NOT NULL"
+    assert "NULL" in through(serve(overtake).address).fails("sql", alter)
+    assert ids(lake, f"{space}.t") == [None]
+
+
+def test_maintain_fails_a_sweep_that_storage_denies(through, table, rest, minio, serve):
+    def deny_listing(request):
+        if "list-type" in request.query:
+            return Response(403, b"<Error><Code>AccessDenied</Code></Error>")
+        return forward(minio.settings()["s3.endpoint"], request)
+
+    denied = through(rest, {"s3.endpoint": serve(deny_listing).address})
+    assert "AccessDenied" in denied.fails("maintain", table)

@@ -67,32 +67,20 @@ done:
     return st;
 }
 
-/* Takes `requirement`. */
-static calve_status require(json_t *list, json_t *requirement, calve_error *err) {
-    bool is_new = true;
-    for (size_t i = 0; i < json_array_size(list); i++)
-        is_new &= !json_equal(json_array_get(list, i), requirement);
-    calve_status st = is_new ? calve_json_push(list, err, "O", requirement) : CALVE_OK;
-    json_decref(requirement);
-    return st;
-}
-
 static calve_status require_number(json_t *list, const char *type, const char *key, int32_t value,
                                    calve_error *err) {
-    json_t *json;
-    CALVE_TRY(calve_json_pack(&json, err, "{s:s,s:i}", "type", type, key, value));
-    return require(list, json, err);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_object_get(json_array_get(list, i), key)) return CALVE_OK;
+    return calve_json_push(list, err, "{s:s,s:i}", "type", type, key, value);
 }
 
 /* A null id requires that the ref is absent. */
 static calve_status require_ref(json_t *list, const calve_metadata *base, const char *name,
                                 calve_error *err) {
     const calve_ref *ref = calve_metadata_ref(base, name);
-    json_t *json;
-    CALVE_TRY(calve_json_pack(&json, err, ref ? "{s:s,s:s,s:I}" : "{s:s,s:s,s:n}", "type",
-                              "assert-ref-snapshot-id", "ref", name, "snapshot-id",
-                              CALVE_JSON_LONG(ref ? ref->snapshot_id : 0)));
-    return require(list, json, err);
+    return calve_json_push(list, err, ref ? "{s:s,s:s,s:I}" : "{s:s,s:s,s:n}", "type",
+                           "assert-ref-snapshot-id", "ref", name, "snapshot-id",
+                           CALVE_JSON_LONG(ref ? ref->snapshot_id : 0));
 }
 
 static bool is_one_of(const char *action, const char *const *actions) {
@@ -101,16 +89,11 @@ static bool is_one_of(const char *action, const char *const *actions) {
 }
 #define IS_ONE_OF(action, ...) is_one_of(action, (const char *const[]){__VA_ARGS__, NULL})
 
-/* This asks more than Java does, in three ways. New rows, a spec and an order were checked against the
- * schema, so it must not have changed. Manifests may name a new spec's id, which a rival that drops a
- * partition field would take. And what is safe to remove was judged from every ref, so none may have moved.
- */
-static calve_status require_for(json_t *list, const calve_metadata *base, const json_t *update,
+/* This asks more than Java does. New rows, a spec and an order were checked against the schema, so it must
+ * not have changed. And manifests may name a new spec's id, which a rival that drops a partition field would
+ * take. */
+static calve_status require_for(json_t *list, const calve_metadata *base, const char *action,
                                 calve_error *err) {
-    const char *action, *ref;
-    CALVE_TRY(calve_json_text(&action, update, "action", err));
-    CALVE_TRY(calve_json_text_or(&ref, update, "ref-name", NULL, err));
-    if (ref) CALVE_TRY(require_ref(list, base, ref, err));
     if (IS_ONE_OF(action, "add-schema"))
         CALVE_TRY(require_number(list, "assert-last-assigned-field-id", "last-assigned-field-id",
                                  base->last_column_id, err));
@@ -125,10 +108,34 @@ static calve_status require_for(json_t *list, const calve_metadata *base, const 
     if (IS_ONE_OF(action, "set-default-sort-order"))
         CALVE_TRY(require_number(list, "assert-default-sort-order-id", "default-sort-order-id",
                                  base->sort_order->id, err));
-    if (IS_ONE_OF(action, "remove-snapshots"))
-        for (size_t i = 0; i < base->ref_count; i++)
-            CALVE_TRY(require_ref(list, base, base->refs[i].name, err));
     return CALVE_OK;
+}
+
+/* New rows depend on their own branch. Anything else may have been judged from every ref: which snapshots are
+ * safe to remove, that a column holds no NULL, that rules hold, or where another ref points. */
+static bool depends_on_every_ref(const json_t *updates) {
+    bool adds_rows = false;
+    for (size_t i = 0; i < json_array_size(updates); i++) {
+        const char *action = json_string_value(json_object_get(json_array_get(updates, i), "action"));
+        if (IS_ONE_OF(action, "remove-snapshots", "set-current-schema")) return true;
+        adds_rows |= IS_ONE_OF(action, "add-snapshot");
+    }
+    return !adds_rows;
+}
+
+static calve_status add_name(calve_map *names, const char *name, calve_error *err) {
+    return name ? calve_map_put(names, calve_bytes_of(name), name, err) : CALVE_OK;
+}
+
+/* The refs that must not have moved. */
+static calve_status list_refs(calve_map *names, const calve_metadata *base, const json_t *updates,
+                              calve_error *err) {
+    for (size_t i = 0; i < json_array_size(updates); i++)
+        CALVE_TRY(
+            add_name(names, json_string_value(json_object_get(json_array_get(updates, i), "ref-name")), err));
+    if (!depends_on_every_ref(updates)) return CALVE_OK;
+    for (size_t i = 0; i < base->ref_count; i++) CALVE_TRY(add_name(names, base->refs[i].name, err));
+    return add_name(names, "main", err);
 }
 
 calve_status calve_rest_requirements(json_t **out, const calve_metadata *base, const json_t *updates,
@@ -137,15 +144,17 @@ calve_status calve_rest_requirements(json_t **out, const calve_metadata *base, c
     if (!base) return calve_json_push(*out, err, "{s:s}", "type", "assert-create");
     if (base->uuid)
         CALVE_TRY(calve_json_push(*out, err, "{s:s,s:s}", "type", "assert-table-uuid", "uuid", base->uuid));
-    const json_t *last_action = NULL;
     for (size_t i = 0; i < json_array_size(updates); i++) {
-        const json_t *update = json_array_get(updates, i), *action = json_object_get(update, "action");
-        /* Expiry repeats one action thousands of times. */
-        if (!json_equal(action, last_action) || json_object_get(update, "ref-name"))
-            CALVE_TRY(require_for(*out, base, update, err));
-        last_action = action;
+        const char *action;
+        CALVE_TRY(calve_json_text(&action, json_array_get(updates, i), "action", err));
+        CALVE_TRY(require_for(*out, base, action, err));
     }
-    return CALVE_OK;
+    calve_map names = {0};
+    calve_status st = list_refs(&names, base, updates, err);
+    for (size_t i = 0; st == CALVE_OK && i < names.entries.count; i++)
+        st = require_ref(*out, base, names.entries.items[i].value, err);
+    calve_map_free(&names);
+    return st;
 }
 
 static bool same_member(const json_t *a, const json_t *b, const char *key) {
