@@ -130,10 +130,11 @@ static calve_status sweep(finding *f, visit *v, calve_error *err) {
     calve_custody custody;
     calve_sweep found;
     calve_status st = calve_custody_open(&custody, v->session, v->table, "maintain", &v->neighbours, err);
-    if (st == CALVE_OK)
-        st = calve_remove_orphans(&found, &custody, NULL,
-                                  calve_env_now_ms(v->session->env) - CALVE_ORPHAN_AGE_MS, err);
-    f->is_refused = st == CALVE_DENIED && !custody.doomed.count;
+    f->is_refused = st == CALVE_DENIED;
+    CALVE_CHECK(st);
+    st = calve_remove_orphans(&found, &custody, NULL, calve_env_now_ms(v->session->env) - CALVE_ORPHAN_AGE_MS,
+                              err);
+    f->is_refused = found.is_refused;
     CALVE_CHECK(st);
     f->is_needed = custody.deleted.files > 0;
     v->report->has_findings |= custody.is_blind;

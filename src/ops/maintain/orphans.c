@@ -71,23 +71,32 @@ static calve_status judge(calve_sweep *out, calve_custody *c, const calve_strays
     return CALVE_OK;
 }
 
+static calve_status check_alone(const calve_custody *c, const calve_strays *strays, const char *owner,
+                                calve_error *err) {
+    if (!owner && !strays->rival) return calve_strays_refuse_fork(strays, c->table, err);
+    return calve_error_set(err, CALVE_DENIED, "%s shares its location with %s%s, so it is not swept%s",
+                           c->table->name, owner ? "" : "the table that is described in ",
+                           owner ? owner : strays->rival,
+                           owner ? "" : ". If that table was dropped, delete its metadata files first");
+}
+
+static calve_status note_refusal(calve_sweep *out, calve_status st) {
+    out->is_refused = st == CALVE_DENIED;
+    return st;
+}
+
 calve_status calve_remove_orphans(calve_sweep *out, calve_custody *custody, const char *folder,
                                   int64_t cutoff_ms, calve_error *err) {
     *out = (calve_sweep){0};
     calve_strays strays = {0};
     const char *root, *owner;
     calve_status st;
-    CALVE_CHECK(check_location(custody, err));
+    CALVE_CHECK(note_refusal(out, check_location(custody, err)));
     CALVE_CHECK(choose_root(&root, custody, folder, err));
     CALVE_CHECK(calve_strays_find(&strays, custody, root, true, err));
     const char *current = custody->table->view.metadata->path;
     CALVE_CHECK(calve_neighbours_owner(&owner, custody->neighbours, custody->table, current, err));
-    if (owner || strays.rival)
-        CALVE_CHECK(calve_error_set(
-            err, CALVE_DENIED, "%s shares its location with %s%s, so it is not swept%s", custody->table->name,
-            owner ? "" : "the table that is described in ", owner ? owner : strays.rival,
-            owner ? "" : ". If that table was dropped, delete its metadata files first"));
-    CALVE_CHECK(calve_strays_refuse_fork(&strays, custody->table, err));
+    CALVE_CHECK(note_refusal(out, check_alone(custody, &strays, owner, err)));
     out->before = strays.listed;
     CALVE_CHECK(judge(out, custody, &strays, cutoff_ms, err));
     st = calve_custody_execute(custody, err);

@@ -10,6 +10,8 @@
 typedef struct calve_sweep {
     calve_heap before; /* all the files in the folder */
     int64_t too_young;
+    bool is_refused; /* it failed since the folder may not be the table's alone, and not for storage's denial
+                      */
 } calve_sweep;
 
 /* `folder` is NULL for the table's location. A file that was modified at `cutoff_ms` or later stays. */
