@@ -33,10 +33,10 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 libdeflate libbrotlidec libbrotlienc jansson
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET libzstd liblz4 libdeflate libbrotlidec libbrotlienc jansson>=2.11
                   libxxhash sqlite3 yaml-0.1 zlib)
 # Only their headers are needed: the libraries are loaded when a statement first uses them.
-pkg_check_modules(LOADED REQUIRED libcurl libcrypto expat libpq)
+pkg_check_modules(LOADED REQUIRED libcurl>=7.54 libcrypto expat libpq)
 find_library(SNAPPY_LIBRARY snappy REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "column/number.h"
+#include "column/scalar.h"
 #include "column/text.h"
 
 typedef struct {
@@ -127,8 +128,9 @@ static calve_status write_primitive(json_t **out, const calve_type *type, const 
     }
     calve_buf text = {0};
     calve_status st = calve_value_format(&text, type, value, err);
-    if (st == CALVE_OK && !(*out = json_stringn(calve_buf_text(&text), text.size)))
+    if (st == CALVE_OK && !calve_utf8_valid(calve_buf_view(&text)))
         st = calve_error_set(err, CALVE_INVALID, "a default value is not UTF-8");
+    if (st == CALVE_OK) st = calve_allocated(*out = json_stringn(calve_buf_text(&text), text.size), err);
     calve_buf_free(&text);
     return st;
 }
