@@ -3,6 +3,7 @@
 
 #include "ops/check/enforce.h"
 #include "ops/division.h"
+#include "ops/identity.h"
 
 typedef struct calve_held {
     calve_table *table;
@@ -65,22 +66,19 @@ static calve_status hold(calve_session *session, calve_table *table, calve_error
     return begin_attempt(session, err);
 }
 
-static bool is_held(const calve_session *session, const calve_table *table) {
-    if (!session->held) return false;
-    const calve_metadata *a = session->held->table->view.metadata, *b = table->view.metadata;
-    return !table->read_only && strcmp(a->location, b->location) == 0 &&
-           (!a->uuid || !b->uuid || strcmp(a->uuid, b->uuid) == 0);
-}
-
 static bool is_held_by_name(const calve_session *session, const char *name) {
     return session->held && strcmp(session->held->table->name, name) == 0;
 }
 
 /* A transaction may ASSERT something of a table before it changes it. The change then depends on that
  * version. */
-static calve_status note_read(calve_session *session, const calve_metadata *metadata, calve_error *err) {
+static calve_status note_read(calve_session *session, const calve_table *table, calve_error *err) {
+    if (table->read_only) return CALVE_OK;
+    const calve_metadata *metadata = table->view.metadata;
+    const char *identity = calve_table_identity(&session->versions_read.keys, table);
     calve_map_entry *entry;
-    CALVE_TRY(calve_map_add(&entry, &session->versions_read, calve_bytes_of(metadata->location), err));
+    CALVE_TRY(calve_allocated(identity, err));
+    CALVE_TRY(calve_map_add(&entry, &session->versions_read, calve_bytes_of(identity), err));
     if (entry->value || !metadata->path) return CALVE_OK;
     return calve_allocated(entry->value = calve_arena_strdup(&session->versions_read.keys, metadata->path),
                            err);
@@ -88,7 +86,9 @@ static calve_status note_read(calve_session *session, const calve_metadata *meta
 
 static calve_status check_earlier_read(calve_session *session, calve_error *err) {
     const calve_metadata *metadata = session->held->table->view.metadata;
-    const char *read = calve_map_get(&session->versions_read, calve_bytes_of(metadata->location));
+    const char *identity = calve_table_identity(&session->held->txn->arena, session->held->table);
+    CALVE_TRY(calve_allocated(identity, err));
+    const char *read = calve_map_get(&session->versions_read, calve_bytes_of(identity));
     if (!read) return CALVE_OK;
     session->held->txn->pinned = true;
     if (metadata->path && strcmp(read, metadata->path) == 0) return CALVE_OK;
@@ -108,8 +108,9 @@ calve_status calve_session_read(calve_view *out, calve_arena *arena, calve_sessi
         CALVE_TRY(calve_table_open(&opened, session->env, session->catalog, table, session->relocate, err));
         CALVE_TRY(calve_arena_own(arena, opened, close_table, err));
         *out = opened->view;
-        if (!is_held(session, opened))
-            return session->in_transaction ? note_read(session, out->metadata, err) : CALVE_OK;
+        bool is_held = false;
+        if (session->held) CALVE_TRY(calve_is_target(&is_held, opened, session->held->table, err));
+        if (!is_held) return session->in_transaction ? note_read(session, opened, err) : CALVE_OK;
     }
     session->held->txn->pinned = true;
     *out = session->held->txn->view;
@@ -166,8 +167,10 @@ static calve_status join_transaction(calve_session *session, const char *name, c
         CALVE_TRY(hold(session, table, err));
         return check_earlier_read(session, err);
     }
-    bool same = is_held(session, table);
+    bool same;
+    calve_status st = calve_is_target(&same, table, session->held->table, err);
     calve_table_close(table);
+    CALVE_TRY(st);
     return same ? CALVE_OK
                 : calve_error_set(err, CALVE_UNSUPPORTED,
                                   "a transaction changes one table, and this one has changed %s",

@@ -51,3 +51,38 @@ def test_a_rollback_to_a_time_never_stops_inside_a_transaction(calve):
     last = calve.column("SELECT max(committed_at) FROM db.t.snapshots")[0]
     calve.run("rollback", "db.t", "--to-time", last)
     assert rows(calve) == ROWS
+
+
+@pytest.fixture
+def copied(calve):
+    """db.old is db.t as it was before it lost a row: the same location and UUID."""
+    calve.run("register", "db.old", max(calve.warehouse.glob("db/t/metadata/*.metadata.json")))
+    calve.sql("DELETE FROM db.t WHERE a = 1")
+    return calve
+
+
+@pytest.mark.parametrize("text", ["{}", "BEGIN; ASSERT (SELECT count(*) FROM db.old) = 2; {}; COMMIT"])
+def test_rows_are_restored_from_a_registered_copy(copied, text):
+    copied.sql(text.format("INSERT INTO db.t SELECT * FROM db.old WHERE a = 1"))
+    assert rows(copied) == ROWS
+
+
+def test_a_change_to_a_registered_copy_never_reaches_the_original(copied):
+    assert "changes one table" in copied.fails("sql", f"BEGIN; {INSERT}; DELETE FROM db.old; COMMIT")
+    assert rows(copied) == ROWS[1:]
+
+
+def test_a_transaction_may_read_an_earlier_metadata_file_of_its_table(calve):
+    earlier = max(calve.warehouse.glob("db/t/metadata/*.metadata.json"))
+    calve.sql(INSERT)
+    calve.sql(f"BEGIN; ASSERT (SELECT count(*) FROM '{earlier}') = 2; DELETE FROM db.t WHERE a = 3; COMMIT")
+    assert rows(calve) == ROWS
+
+
+def test_two_paths_to_one_folder_are_one_table(calve):
+    folder = calve.cwd / "plain"
+    calve.sql(f"CREATE TABLE '{folder}' (a INT)")
+    calve.sql(
+        f"BEGIN; INSERT INTO '{folder}' VALUES (1); INSERT INTO './plain' SELECT a + 1 FROM './plain'; COMMIT"
+    )
+    assert calve.column(f"SELECT a FROM '{folder}' ORDER BY a") == [1, 2]

@@ -485,6 +485,15 @@ def test_a_statement_that_reads_its_target_starts_over_after_any_commit(db):
     assert_twins_agree(db)
 
 
+def test_a_registered_copy_is_not_the_target(db, tmp_path):
+    earlier = max(tmp_path.glob("warehouse/db/t/metadata/*.metadata.json"))
+    db.table("db.old").register(earlier)
+    db.sql("INSERT INTO db.t VALUES (9000, 1, 1, 'last')")
+    with db.plan("DELETE FROM db.t WHERE id IN (SELECT id FROM db.old)") as job:
+        Scheduler(job).finish()
+    assert db.sql("SELECT id FROM db.t").records() == [{"id": 9000}]
+
+
 def test_a_dry_run_adds_up_and_writes_nothing(db):
     statement, before = "DELETE FROM db.t WHERE id % 2 = 0", files()
     with db.plan(statement, slots=3, dry_run=True) as job:

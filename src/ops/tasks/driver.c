@@ -1,6 +1,7 @@
 /* driver.c: see driver.h. */
 #include "ops/tasks/driver.h"
 
+#include "ops/identity.h"
 #include "ops/tasks/errands.h"
 #include "ops/tasks/sweep.h"
 
@@ -13,8 +14,8 @@ static calve_status open_read(calve_table **out, calve_arena *arena, calve_terms
     const calve_metadata *metadata = (*out)->view.metadata;
     calve_arena *kept = &terms->session.arena;
     calve_version_read read = {calve_arena_strdup(kept, name), calve_arena_strdup(kept, metadata->path),
-                               calve_arena_strdup(kept, metadata->location)};
-    if (!read.table || !read.path || !read.location) return calve_error_nomem(err);
+                               (*out)->read_only ? "" : calve_table_identity(kept, *out)};
+    if (!read.table || !read.path || !read.identity) return calve_error_nomem(err);
     return CALVE_VEC_PUSH(&terms->reads, read, err);
 }
 
@@ -49,8 +50,10 @@ static calve_status begin(calve_division *self, calve_txn *txn, calve_error *err
 /* A statement that reads its own target depends on all of it. */
 static calve_status pin(calve_driver *d, calve_txn *txn, calve_error *err) {
     const calve_terms *terms = &d->roster.terms;
+    const char *target = calve_table_identity(&txn->arena, txn->table);
+    CALVE_TRY(calve_allocated(target, err));
     for (size_t i = 0; i < terms->reads.count; i++) {
-        if (strcmp(terms->reads.items[i].location, txn->view.metadata->location) != 0) continue;
+        if (strcmp(terms->reads.items[i].identity, target) != 0) continue;
         txn->pinned = d->reads_target = true;
         if (strcmp(terms->reads.items[i].path, txn->view.metadata->path) != 0)
             return calve_error_set(err, CALVE_CONFLICT,

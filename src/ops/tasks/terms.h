@@ -21,9 +21,9 @@ typedef enum calve_task_kind {
 } calve_task_kind;
 
 typedef struct calve_version_read {
-    const char *table; /* as the statement names it */
-    const char *path;  /* of its metadata file */
-    const char *location;
+    const char *table;    /* as the statement names it */
+    const char *path;     /* of its metadata file */
+    const char *identity; /* empty if it is read-only, and so cannot be the target */
 } calve_version_read;
 
 /* Nothing here is a credential: each process opens the catalog by its own configuration. */

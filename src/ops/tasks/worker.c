@@ -2,6 +2,7 @@
 #include "ops/tasks/worker.h"
 
 #include "ops/check/enforce.h"
+#include "ops/identity.h"
 #include "ops/tasks/errands.h"
 
 typedef struct {
@@ -34,8 +35,8 @@ static calve_status read_table(calve_view *out, calve_arena *arena, calve_divisi
         return calve_error_set(err, CALVE_NOT_FOUND, "there was no table %s when the task was planned", name);
     calve_table *table;
     CALVE_TRY(calve_terms_open(&table, arena, &w->terms, name, read ? read->path : NULL, err));
-    bool is_own =
-        tries_rules && strcmp(table->view.metadata->location, w->table->view.metadata->location) == 0;
+    bool is_own = false;
+    if (tries_rules) CALVE_TRY(calve_is_target(&is_own, table, w->table, err));
     *out = is_own ? w->table->view : table->view;
     return CALVE_OK;
 }
