@@ -139,6 +139,24 @@ done:
     return st;
 }
 
+/* The first commit after an upgrade to v3 numbers the rows of the files that stay, by their counts. */
+static calve_status check_counts(const assembly *a, calve_error *err) {
+    for (size_t m = 0; a->view->metadata->format_version >= 3 && m < a->parent.count; m++) {
+        const calve_manifest *manifest = &a->parent.items[m];
+        calve_entry_list entries;
+        if (manifest->holds_deletes || manifest->first_row_id != CALVE_UNASSIGNED) continue;
+        CALVE_TRY(calve_view_entries(&entries, a->view, manifest, err));
+        for (const calve_entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+            if (entry->record_count < 0 && is_live(entry) && !is_leaving(a, entry))
+                return calve_error_set(
+                    err, CALVE_UNSUPPORTED,
+                    "%s has no record count, so its rows cannot be given the ids of format "
+                    "version 3: `calve compact --rewrite-all` replaces it",
+                    entry->path);
+    }
+    return CALVE_OK;
+}
+
 static calve_status choose_merges(assembly *a, calve_error *err) {
     const calve_props *properties = &a->view->metadata->properties;
     bool enabled;
@@ -272,6 +290,7 @@ calve_status calve_manifests_apply(calve_manifest_set *out, const calve_view *vi
     CALVE_CHECK(calve_view_manifests(&a.parent, view, parent, err));
     CALVE_CHECK(calve_allocated(a.reopened = CALVE_ARENA_NEW(&out->arena, bool, a.parent.count), err));
     CALVE_CHECK(find_leaving_data(&a, err));
+    CALVE_CHECK(check_counts(&a, err));
     CALVE_CHECK(find_leaving_deletes(&a, err));
     CALVE_CHECK(choose_merges(&a, err));
     CALVE_CHECK(sort_out(&a, err));
