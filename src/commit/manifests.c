@@ -146,7 +146,8 @@ static calve_status check_counts(const assembly *a, calve_error *err) {
         calve_entry_list entries;
         if (manifest->holds_deletes || manifest->first_row_id != CALVE_UNASSIGNED) continue;
         CALVE_TRY(calve_view_entries(&entries, a->view, manifest, err));
-        for (const calve_entry *entry = entries.items; entry < entries.items + entries.count; entry++)
+        for (const calve_entry *entry = entries.items; entry && entry < entries.items + entries.count;
+             entry++)
             if (entry->record_count < 0 && is_live(entry) && !is_leaving(a, entry))
                 return calve_error_set(
                     err, CALVE_UNSUPPORTED,

@@ -7,7 +7,8 @@
 #include "format/backend.h"
 
 static calve_status check_names(const calve_type *type, calve_error *err) {
-    for (const calve_field *field = type->fields; field < type->fields + type->field_count; field++) {
+    for (const calve_field *field = type->fields; field && field < type->fields + type->field_count;
+         field++) {
         calve_bytes name = calve_bytes_of(field->name);
         if (!calve_utf8_valid(name))
             return calve_error_set(err, CALVE_CORRUPT, "a column's name is not UTF-8");

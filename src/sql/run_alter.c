@@ -122,7 +122,7 @@ static calve_status check_no_nulls(alteration *a, const calve_field *field, size
     CALVE_TRY(calve_expr_column(&is_null, &b->build, field, b->err));
     CALVE_TRY(calve_bind_apply(&is_null, b, CALVE_OP_IS_NULL, is_null, NULL));
     a->job->txn->pinned = true;
-    for (const calve_ref *ref = metadata->refs; ref < metadata->refs + metadata->ref_count; ref++) {
+    for (const calve_ref *ref = metadata->refs; ref && ref < metadata->refs + metadata->ref_count; ref++) {
         if (ref->is_tag) continue;
         calve_rows *rows = NULL;
         calve_column *batch = NULL;
@@ -177,7 +177,7 @@ static bool is_keyed_by(const calve_entries *deletes, const calve_field *field) 
 
 static bool is_partitioned_by(const calve_metadata *metadata, calve_manifest_list manifests,
                               const calve_field *field) {
-    for (const calve_manifest *m = manifests.items; m < manifests.items + manifests.count; m++) {
+    for (const calve_manifest *m = manifests.items; m && m < manifests.items + manifests.count; m++) {
         const calve_spec *spec = calve_metadata_spec(metadata, m->spec_id);
         for (size_t i = 0; spec && i < spec->field_count; i++)
             if (spec->fields[i].source_id == field->id ||
@@ -202,7 +202,7 @@ static calve_status drop_columns(alteration *a) {
     CALVE_CHECK(stage_together(a, actions, names->count, names->items[0].at));
     CALVE_CHECK(calve_view_manifests(&manifests, view, view->metadata->current, a->b.err));
     CALVE_CHECK(calve_view_files(NULL, &deletes, view, view->metadata->current, a->b.err));
-    for (const calve_ast_name *name = names->items; name < names->items + names->count; name++) {
+    for (const calve_ast_name *name = names->items; name && name < names->items + names->count; name++) {
         const calve_field *field;
         bool found = calve_alter_find_column(&field, view->metadata->schema->type, column_name(name),
                                              a->b.err) == CALVE_OK;

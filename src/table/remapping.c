@@ -61,7 +61,7 @@ calve_status calve_check_remapping(const calve_metadata *before, const calve_vie
     s.before.metadata = before;
     calve_map seen = {0};
     calve_status st = CALVE_OK;
-    for (const calve_ref *ref = now->refs; ref < now->refs + now->ref_count; ref++) {
+    for (const calve_ref *ref = now->refs; ref && ref < now->refs + now->ref_count; ref++) {
         size_t fresh = s.files.count = 0;
         CALVE_CHECK(calve_view_files(&s.files, NULL, after, calve_metadata_head(now, ref->name), err));
         for (size_t i = 0; i < s.files.count; i++) {

@@ -56,7 +56,7 @@ static calve_status check_manifest(const inspection *in, const calve_manifest *m
     calve_entry_list entries;
     CALVE_TRY(calve_view_entries(&entries, in->view, manifest, err));
     int64_t lowest = INT64_MAX;
-    for (const calve_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+    for (const calve_entry *entry = entries.items; entry && entry < entries.items + entries.count; entry++) {
         if (entry->status == CALVE_DELETED) continue;
         lowest = CALVE_MIN(lowest, entry->sequence);
         if (entry->sequence > in->snapshot->sequence)

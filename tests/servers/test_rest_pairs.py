@@ -1,6 +1,6 @@
 """Each kind of change is overtaken by each other kind, just as it sends its commit to a REST catalog.
 
-The server applies a commit to whatever it holds by then, so only the commit's requirements keep the two apart.
+The server applies a commit to whatever it holds by then, so only its requirements keep the two apart.
 The table must end as it does when they run one after the other. CALVE_PAIRS=all runs every pair."""
 
 import itertools

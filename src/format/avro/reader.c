@@ -73,7 +73,8 @@ static calve_status prefetch(const avro_reader *reader, const calve_bitset *want
     calve_range *ranges = CALVE_NEW(calve_range, avro->block_count);
     CALVE_TRY(calve_allocated(ranges, err));
     size_t count = 0;
-    for (const calve_avro_block *block = avro->blocks; block < avro->blocks + avro->block_count; block++)
+    for (const calve_avro_block *block = avro->blocks; block && block < avro->blocks + avro->block_count;
+         block++)
         if (!wanted || calve_bitset_count_range(wanted, block->first_row, block->row_count))
             ranges[count++] = block->range;
     calve_file_prefetch(avro->file, ranges, count);

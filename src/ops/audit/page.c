@@ -116,8 +116,8 @@ static void put_rows(page *p, const calve_column *rows, uint64_t total) {
     for (size_t i = 0; i < rows->child_count; i++) put(p, "<th>", rows->type->fields[i].name, "</th>");
     for (size_t row = 0; row < rows->length; row++) {
         MARKUP(p, "</tr>\n<tr>");
-        for (const calve_column *column = rows->children; column < rows->children + rows->child_count;
-             column++) {
+        for (const calve_column *column = rows->children;
+             column && column < rows->children + rows->child_count; column++) {
             calve_buf_clear(&text);
             MARKUP(p, "<td%s>", calve_column_is_null(column, row) ? " class=\"soft\"" : "");
             if (p->st == CALVE_OK) p->st = calve_column_format(&text, column, row, p->err);

@@ -156,7 +156,7 @@ static calve_status print_finding(builder *b, const calve_audit *audit, const ca
                                : f->is_doubtful          ? ", low confidence"
                                                          : ", high confidence"));
     CALVE_TRY(calve_say_facts(&facts, &b->arena, audit, f, err));
-    for (const calve_prop *fact = facts.items; fact < facts.items + facts.count; fact++)
+    for (const calve_prop *fact = facts.items; fact && fact < facts.items + facts.count; fact++)
         CALVE_TRY(print_fact(b->text, fact->key, fact->value, strcmp(fact->key, "cause") == 0, err));
     for (size_t row = 0; row < rows->length; row++) {
         CALVE_TRY(calve_buf_printf(b->text, err, "  %-*s", LABEL_WIDTH, row ? "" : "rows"));
@@ -174,7 +174,7 @@ static calve_value window_of(builder *b, const calve_audit *audits, size_t count
     calve_value none = {0};
     uint64_t commits = 0;
     bool expired = false;
-    for (const calve_audit *audit = audits; audit < audits + count; audit++) {
+    for (const calve_audit *audit = audits; audit && audit < audits + count; audit++) {
         if (!audit->snapshots.count) continue;
         const calve_snapshot *from = audit->snapshots.items[0],
                              *to = audit->snapshots.items[audit->snapshots.count - 1];
@@ -237,7 +237,8 @@ static bool is_same_shape(const calve_type *a, const calve_type *b) {
 static const calve_type *choose_row_type(builder *b) {
     const calve_type *shared = NULL, *text = calve_type_of(CALVE_STRING);
     bool is_shared = true;
-    for (const calve_audit *audit = b->audits->items; audit < b->audits->items + b->audits->count; audit++) {
+    for (const calve_audit *audit = b->audits->items; audit && audit < b->audits->items + b->audits->count;
+         audit++) {
         if (!audit->view.metadata || (!audit->findings.count && b->audits->count > 1)) continue;
         const calve_type *schema = audit->view.metadata->schema->type;
         is_shared &= !shared || is_same_shape(shared, schema);

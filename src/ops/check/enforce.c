@@ -25,7 +25,7 @@ static bool is_about_rows(const calve_rule *rule) {
 static calve_status try_rules(const calve_subject *subject, calve_error *err) {
     calve_rules rules;
     CALVE_TRY(calve_rules_stored(&rules, subject->arena, subject->view.metadata, err));
-    for (const calve_rule *rule = rules.items; rule < rules.items + rules.count; rule++) {
+    for (const calve_rule *rule = rules.items; rule && rule < rules.items + rules.count; rule++) {
         calve_rule_trial trial;
         CALVE_TRY(calve_rule_trial_bind(&trial, subject, rule, err));
         if (is_about_rows(rule)) CALVE_TRY(calve_rule_trial_run(&trial, subject, NULL, err));

@@ -71,7 +71,7 @@ static calve_status gather_manifest(bool *is_readable, walk *w, const calve_mani
         calve_map_put(&w->manifests, calve_bytes_of(manifest->path), st == CALVE_OK ? manifest : NULL, err));
     if (st != CALVE_OK) return CALVE_OK;
     CALVE_TRY(check_plain_file(w, manifest->path, manifest->length > 0 ? manifest->length : -1, err));
-    for (const calve_entry *entry = list.items; entry < list.items + list.count; entry++) {
+    for (const calve_entry *entry = list.items; entry && entry < list.items + list.count; entry++) {
         if (entry->status == CALVE_DELETED || calve_entry_map_get(&w->entries, entry)) continue;
         CALVE_TRY(calve_entry_map_put(&w->entries, entry, entry, err));
         if (entry->content == CALVE_DATA)

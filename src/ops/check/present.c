@@ -117,7 +117,7 @@ static calve_status tell_rules(page *p) {
         return calve_buf_append_text(p->text, "Rules     none; --rules FILE gives some\n", p->err);
     CALVE_TRY(calve_buf_printf(p->text, p->err, "Rules     %" PRId64 " of %zu hold\n",
                                (int64_t)in->trial_count - in->flaw_counts[CALVE_FLAW_RULE], in->trial_count));
-    for (const calve_rule_trial *t = in->trials; t < in->trials + in->trial_count; t++) {
+    for (const calve_rule_trial *t = in->trials; t && t < in->trials + in->trial_count; t++) {
         CALVE_TRY(t->violations
                       ? calve_buf_printf(p->text, p->err, "  FAIL  %s: %s\n", t->rule->name, t->message)
                       : calve_buf_printf(p->text, p->err, "  ok    %s\n", t->rule->name));
@@ -212,7 +212,7 @@ static calve_status tell_prometheus(page *p) {
     if (in->trial_count)
         CALVE_TRY(put_family(p, "check_rule_violations",
                              "rows that break a rule, or -1 if damage kept it from being tried"));
-    for (const calve_rule_trial *t = in->trials; t < in->trials + in->trial_count; t++)
+    for (const calve_rule_trial *t = in->trials; t && t < in->trials + in->trial_count; t++)
         CALVE_TRY(put_sample(p, "check_rule_violations", "rule", t->rule->name, (double)t->violations));
     if (!in->has_health) return CALVE_OK;
     CALVE_TRY(

@@ -158,7 +158,7 @@ static calve_status find_constants(reading *r, const calve_metadata *metadata, c
     const calve_spec *spec = metadata->spec;
     calve_constant *constants = CALVE_ARENA_NEW(&r->arena, calve_constant, spec->field_count);
     CALVE_TRY(calve_allocated(r->options.constants = constants, err));
-    for (const calve_partition_field *field = spec->fields; field < spec->fields + spec->field_count;
+    for (const calve_partition_field *field = spec->fields; field && field < spec->fields + spec->field_count;
          field++) {
         const calve_field *source = calve_schema_find(metadata->schema->type, field->source_id, NULL);
         if (!source || field->transform.kind != CALVE_IDENTITY || calve_schema_find(stored, source->id, NULL))

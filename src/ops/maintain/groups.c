@@ -207,7 +207,7 @@ static calve_status adopt_units(calve_groups *out, const calve_change *change, c
     calve_entries files = {0};
     calve_status st;
     CALVE_CHECK(calve_view_files(&files, NULL, &change->view, change->read, err));
-    for (const calve_unit *unit = task->units; unit < task->units + task->unit_count; unit++) {
+    for (const calve_unit *unit = task->units; unit && unit < task->units + task->unit_count; unit++) {
         CALVE_CHECK(
             CALVE_VEC_PUSH(&out->groups, ((calve_group){out->paths.count, unit->count, unit->bytes}), err));
         for (size_t i = 0; i < unit->count; i++)

@@ -12,7 +12,7 @@ static calve_status foresee(calve_heap *out, const calve_metadata *metadata, cal
         calve_props_int(&target, &metadata->properties, "commit.manifest.target-size-bytes", 8 << 20, err));
     for (size_t kind = 0; kind < 2 * metadata->spec_count; kind++) {
         int64_t bytes = 0;
-        for (const calve_manifest *m = list.items; m < list.items + list.count; m++)
+        for (const calve_manifest *m = list.items; m && m < list.items + list.count; m++)
             if (m->spec_id == metadata->specs[kind / 2].id && m->holds_deletes == kind % 2 &&
                 (m->files[CALVE_ADDED] || m->files[CALVE_EXISTING]))
                 bytes += m->length;

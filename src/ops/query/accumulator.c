@@ -130,7 +130,7 @@ static calve_status compact_kept(calve_accumulator *a, calve_error *err) {
     calve_column live = {0};
     calve_status st;
     CALVE_CHECK(calve_column_init(&live, a->kept.type, err));
-    for (cell *c = a->cells.items; c < a->cells.items + a->cells.count; c++) {
+    for (cell *c = a->cells.items; c && c < a->cells.items + a->cells.count; c++) {
         if (!c->count) continue;
         CALVE_CHECK(calve_column_append_range(&live, &a->kept, c->row, 1, err));
         c->row = (uint32_t)live.length - 1;
