@@ -1,6 +1,7 @@
 """The fixtures that the Python-driven tests share. tests/README.md describes them."""
 
 import os
+import signal
 import zlib
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -11,6 +12,11 @@ from peers import bridge, places
 from peers.command import Calve
 from peers.java import Java, Spark
 from peers.rest_catalog import rest_catalog
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every command that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):

@@ -5,6 +5,7 @@
  * escape its deletes. */
 #include "commit/manifests.h"
 
+#include "base/fault.h"
 #include "commit/location.h"
 #include "scan/delete_index.h"
 #include "table/diff.h"
@@ -105,6 +106,7 @@ static calve_status find_ages(ages *out, const assembly *a, bool thorough, calve
 }
 
 static bool is_spent(const assembly *a, const ages *age, const calve_entry *delete) {
+    if (calve_fault("commit-drop-live-delete")) return true;
     bool by_key = delete->content == CALVE_EQUALITY_DELETES;
     calve_bytes target = by_key ? (calve_bytes){0} : calve_entry_target(delete);
     if (target.data && calve_map_get(&a->leaving, target)) return true;

@@ -126,11 +126,17 @@ def test_the_faults_do_real_damage_when_verification_is_off(calve, faulty, table
     assert calve.column("SELECT id FROM db.t ORDER BY id") == [1, 3, 4, 5, 6]
 
 
-def test_a_delete_file_that_still_applies_is_never_dropped(calve):
+def test_a_delete_file_that_still_applies_is_never_dropped(calve, faulty):
     """It is listed twice, against the spec, and only the older listing is spent."""
     stage = Stage(calve, ids=[1, 2])
     by_key = stage.delete_keys(11)
     stage.insert(11, 12)
     stage.graft(by_key, "delete")
-    assert "drop a delete that still applies" in calve.fails("sql", "DELETE FROM db.t WHERE id < 10")
+    delete, careless = (
+        "DELETE FROM db.t WHERE id < 10",
+        faulty.with_env(CALVE_FAULT="commit-drop-live-delete"),
+    )
+    assert "drop a delete that still applies" in careless.fails("sql", delete)
     assert stage.rows() == [1, 2, 12]
+    calve.sql(delete)
+    assert stage.rows() == [12]
