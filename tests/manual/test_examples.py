@@ -105,7 +105,7 @@ class Reader:
         for line in re.split(r"\n(?=\S)", text.strip()):
             if line.startswith("calve ") and (PLACEHOLDER.search(line) or ADDRESS.search(line)):
                 self.synopsis(line)
-            elif line.startswith("calve "):
+            elif re.match(r"(\w+=\S+ )*calve ", line):
                 self.succeed("bash", "-ec", f'calve() {{ command calve --yes "$@"; }}\n{line}')
             elif target := re.match(r"make\b *([a-z-]*)", line):
                 assert f"\n{target[1] or 'all'}:" in (places.ROOT / "Makefile").read_text(), line
