@@ -24,6 +24,7 @@ typedef struct {
 
     const char *table;
     calve_health health;
+    bool is_in_doubt; /* a step's commit may have landed */
 } visit;
 
 /* What one step came to. */
@@ -176,6 +177,7 @@ static calve_status maintain_table(visit *v, calve_error *err) {
                              : v->session->dry_run ? "needed"
                                                    : "done";
         v->steps_taken += f.is_needed;
+        v->is_in_doubt |= st == CALVE_COMMIT_UNKNOWN;
         calve_status shown =
             st == CALVE_CANCELLED
                 ? st
@@ -249,7 +251,9 @@ done:
     calve_neighbours_free(&v.neighbours);
     CALVE_VEC_FREE(&tables);
     if (st != CALVE_OK && out->committed) calve_error_append(err, "; the steps before that stay committed");
-    return calve_status_after(st, out->committed);
+    if (st != CALVE_OK && st != CALVE_COMMIT_UNKNOWN && v.is_in_doubt)
+        calve_error_append(err, "; an earlier step may have been committed");
+    return calve_status_after(st, out->committed || v.is_in_doubt);
 }
 
 const calve_command calve_maintain_command = {
