@@ -29,6 +29,17 @@ def is_load(request):
     )
 
 
+def overtaking(rest, rivals, run):
+    """A proxy's handler that takes and runs one of `rivals` before it passes on each commit."""
+
+    def overtake(request):
+        if is_commit(request) and rivals:
+            run(rivals.pop())
+        return forward(rest, request)
+
+    return overtake
+
+
 def amended(response, members):
     return Response.of_json(json.loads(response.body) | members) if response.status == 200 else response
 
@@ -333,12 +344,7 @@ def test_a_refused_commit_leaves_no_file(through, table, rest, minio, serve, spa
 )
 def test_a_conflict_is_validated_and_retried(through, lake, table, rest, serve, rival, left):
     rivals = [rival.format(table)]
-
-    def overtake(request):
-        if is_commit(request) and rivals:
-            lake.sql(rivals.pop())
-        return forward(rest, request)
-
+    overtake = overtaking(rest, rivals, lake.sql)
     through(serve(overtake).address).run("sql", f"DELETE FROM {table} WHERE id = 2")
     assert ids(lake, table) == left
 
@@ -348,12 +354,7 @@ def test_a_rivals_spec_does_not_take_the_id_that_global_deletes_name(through, la
     lake.sql(f"CREATE TABLE {table} (id INT, p INT, q INT) PARTITIONED BY (p, q)")
     lake.sql(f"INSERT INTO {table} VALUES (1, 1, 1), (2, 2, 2)")
     rivals = [f"ALTER TABLE {table} DROP PARTITION FIELD q"]
-
-    def overtake(request):
-        if is_commit(request) and rivals:
-            lake.sql(rivals.pop())
-        return forward(rest, request)
-
+    overtake = overtaking(rest, rivals, lake.sql)
     keys = lake.write("keys.csv", "id\n2\n")
     through(serve(overtake).address).run("delete-keys", table, keys, "--key", "id")
     assert not rivals and ids(lake, table) == [1]
@@ -363,12 +364,7 @@ def test_expiry_does_not_remove_a_snapshot_that_a_rival_just_returned_to(through
     first = lake.column(f"SELECT snapshot_id FROM {table}.snapshots")[0]
     lake.sql(f"DELETE FROM {table} WHERE id = 2")
     rivals = [("rollback", table, "--to", first, "--yes")]
-
-    def overtake(request):
-        if is_commit(request) and rivals:
-            lake.run(*rivals.pop())
-        return forward(rest, request)
-
+    overtake = overtaking(rest, rivals, lambda words: lake.run(*words))
     through(serve(overtake).address).run("expire", table, "--older-than", "0s", "--yes")
     assert not rivals and ids(lake, table) == [1, 2, 3]
 
@@ -567,12 +563,7 @@ def test_a_refusal_that_cannot_be_checked_keeps_its_files(through, lake, rest, s
 def test_a_first_row_keeps_a_column_from_becoming_required(through, lake, rest, serve, space):
     lake.sql(f"CREATE TABLE {space}.t (id INT)")
     rivals = [f"INSERT INTO {space}.t VALUES (NULL)"]
-
-    def overtake(request):
-        if is_commit(request) and rivals:
-            lake.sql(rivals.pop())
-        return forward(rest, request)
-
+    overtake = overtaking(rest, rivals, lake.sql)
     alter = f"ALTER TABLE {space}.t ALTER COLUMN id SET NOT NULL"
     assert "NULL" in through(serve(overtake).address).fails("sql", alter)
     assert ids(lake, f"{space}.t") == [None]
