@@ -89,10 +89,6 @@ static calve_status fill_namespaces(calve_column *batch, calve_binder *b, const 
     return st;
 }
 
-static int by_key(const void *a, const void *b) {
-    return strcmp(((const calve_prop *)a)->key, ((const calve_prop *)b)->key);
-}
-
 static calve_status fill_properties(calve_column *batch, calve_binder *b, const calve_ast_statement *s) {
     const char *name;
     calve_view view;
@@ -101,7 +97,7 @@ static calve_status fill_properties(calve_column *batch, calve_binder *b, const 
     CALVE_TRY(calve_session_read(&view, b->arena, b->session, name, b->err));
     CALVE_TRY(calve_props_set_all(&all, b->arena, &view.metadata->properties, b->err));
     CALVE_TRY(calve_props_set_int(&all, b->arena, "format-version", view.metadata->format_version, b->err));
-    CALVE_VEC_SORT(&all, by_key);
+    calve_props_sort(&all);
     for (size_t i = 0; i < all.count; i++) {
         calve_value row[] = {calve_value_text(all.items[i].key), calve_value_text(all.items[i].value)};
         if (!s->text || strcmp(s->text, all.items[i].key) == 0)
